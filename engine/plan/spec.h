@@ -1,0 +1,31 @@
+/* Everything that decides one kernel's code, and nothing else: sizes, strides and the split count are
+ * run-time arguments. Equal specs share a cubin, so a spec's bytes (it has no padding) are its cache key. */
+#pragma once
+
+#include "engine/config.h"
+#include "problems/problem.h"
+
+typedef enum { KERNEL_MATMUL, KERNEL_REDUCTION, KERNEL_REPACK } KernelKind;
+
+typedef struct {
+    KernelKind kind;
+    int arch;
+    int watchdog;  /* every wait traps after a second */
+    Config config; /* normalised, with the run-time knobs at their fallbacks */
+
+    /* The operands as this kernel sees them, after any repack. */
+    DType dtype, b_dtype, out_dtype;
+    int a_col_major, b_col_major;
+    int a_align, b_align; /* bytes that divide the pointer, the strides and the contiguous extent, to 16 */
+    int out_align;        /* the same over D and all that the epilogue reads along a row */
+    int reads_c, constant_b;
+    Epilogue epilogue;
+    Math math;
+    int promotes;     /* the tensor cores' sums move to fp32 registers after each stage */
+    int cluster_k;    /* splits that combine in shared memory */
+    int global_split; /* further splits combine in device memory, by config.reduction */
+
+    int fold_count; /* KERNEL_REDUCTION */
+    Fold folds[FOLD_COUNT];
+    Axis axis;
+} KernelSpec;
