@@ -75,7 +75,7 @@ const Knob knobs[KNOB_COUNT] = {
 
 static void append(ConfigText *list, const char *separator, const char *item) {
     size_t used = strlen(list->text);
-    snprintf(list->text + used, sizeof list->text - used, "%s%s", used ? separator : "", item);
+    snprintf(list->text + used, sizeof list->text - used, "%s%.40s", used ? separator : "", item);
 }
 
 const Knob *knob_find(const char *name, Error *err) {
