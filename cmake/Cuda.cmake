@@ -10,4 +10,3 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/shim/string CONTENT "")
 
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE_DIR} ${PROJECT_BINARY_DIR}/shim)
-target_compile_definitions(cuda_headers INTERFACE MMTUNE_CUDA_LIBRARY_DIR="${CUDA_LIBRARY_DIR}")
