@@ -3,6 +3,14 @@
 
 #include "engine/config.h"
 
+#include <stdint.h>
+#include <stdio.h>
+
+typedef uint64_t KnobSet; /* bit i stands for knobs[i] */
+#define KNOB_OF(field) (&knobs[offsetof(Config, field) / sizeof(int)])
+#define KNOB_BIT(field) ((KnobSet)1 << offsetof(Config, field) / sizeof(int))
+#define ALL_KNOBS (~(KnobSet)0)
+
 enum { MAX_KNOB_VALUES = 64 };
 
 typedef struct {
@@ -11,21 +19,20 @@ typedef struct {
 } KnobValues;
 
 typedef struct {
-    KnobValues knobs[KNOB_COUNT]; /* count is 0 where the knob is free */
+    KnobSet pinned;
+    KnobValues knobs[KNOB_COUNT];
 } Pins;
 
 /* Reads "KNOB=V[,V...]", or several with spaces between. A knob given again gains values. */
 bool pins_add(Pins *pins, const char *text, Error *err);
-/* The same text for equal pins, for the caller to free. */
-char *pins_format(const Pins *pins);
+/* Allows this knob the one value. */
+void pins_fix(Pins *pins, const Knob *knob, int value);
+/* Writes " KNOB=V,V" for each pinned knob: the same text for equal pins. */
+void pins_print(const Pins *pins, FILE *out);
 
-static inline const KnobValues *pins_of(const Pins *pins, const Knob *knob) {
-    return &pins->knobs[knob - knobs];
-}
-
-/* The pinned values, or else those that the knob table lists. */
+/* The pinned values, or else those that the knob table lists. `pins` may be NULL. */
 KnobValues pins_values(const Pins *pins, const Knob *knob);
 /* Moves each pinned knob to its nearest allowed value. */
 void pins_apply(const Pins *pins, Config *config);
-/* Whether some choice of allowed values gives this normalised config. */
+/* Whether each pinned knob has an allowed value and takes effect, unless other pins leave it none. */
 bool pins_allow(const Pins *pins, const Config *config);

@@ -1,0 +1,86 @@
+/* Every constant of the cost model, in one table, so that they can be fitted to trial logs. They affect only
+ * which configs are tried first, never which are legal. */
+#pragma once
+
+/* Rates are bytes a cycle for one SM. */
+static const struct {
+    double overlap_power; /* side-by-side terms combine as this norm; a higher one is nearer their maximum */
+
+    double launch_us, no_pdl_us;
+    double crowded_pdl_us; /* the next kernel's blocks find no shared memory until this one's leave */
+    double cluster_launch_us;
+    double block_start_us; /* barriers, descriptors and the first load's round trip */
+
+    double step_cycles; /* a stage's barriers */
+    double smem_rate, smem_fill_share;
+    double sm_load_rate;     /* from L2 into one SM */
+    double l2_rate;          /* the same while every SM loads */
+    double l2_usable_share;  /* of its capacity, for operands that are read again */
+    double narrow_row_bytes; /* what a row of a tile costs beyond its own length */
+    double l2_latency_us, dram_latency_us;
+
+    double tile_end_cycles; /* draining the tensor cores and finding the next tile */
+    double staging_cycles;
+    double direct_store_rate, accumulator_store_rate, output_store_rate;
+    double unaligned_direct_factor, unaligned_staged_factor;
+    double unswizzled_conflicts, one_buffer_factor, smem_reuse_cycles;
+    double step_cycles_per_value, activation_cycles_per_value;
+
+    double cluster_reduce_us, peer_rate;
+    double last_us, turn_us, atomic_us, partial_rate, atomic_rate;
+
+    double repack_launch_us, repack_efficiency;
+
+    double wgmma_issue_cycles;  /* the least that an instruction takes */
+    double wgmma_lone_factor;   /* no second warpgroup fills this one's gaps */
+    double wgmma_promote_share; /* of the tensor time, added by moving sums to fp32 registers */
+    double mma_efficiency, simt_efficiency;
+} costs = {
+    .overlap_power = 5,
+
+    .launch_us = 0.9,
+    .no_pdl_us = 0.8,
+    .crowded_pdl_us = 0.3,
+    .cluster_launch_us = 0.15,
+    .block_start_us = 1.0,
+
+    .step_cycles = 70,
+    .smem_rate = 128,
+    .smem_fill_share = 0.4,
+    .sm_load_rate = 56,
+    .l2_rate = 30,
+    .l2_usable_share = 0.5,
+    .narrow_row_bytes = 12,
+    .l2_latency_us = 0.55,
+    .dram_latency_us = 1.0,
+
+    .tile_end_cycles = 200,
+    .staging_cycles = 250,
+    .direct_store_rate = 14,
+    .accumulator_store_rate = 26,
+    .output_store_rate = 48,
+    .unaligned_direct_factor = 3,
+    .unaligned_staged_factor = 1.8,
+    .unswizzled_conflicts = 8,
+    .one_buffer_factor = 1.25,
+    .smem_reuse_cycles = 400,
+    .step_cycles_per_value = 0.012,
+    .activation_cycles_per_value = 0.09,
+
+    .cluster_reduce_us = 0.6,
+    .peer_rate = 24,
+    .last_us = 1.4,
+    .turn_us = 1.3,
+    .atomic_us = 2.0,
+    .partial_rate = 36,
+    .atomic_rate = 10,
+
+    .repack_launch_us = 1.8,
+    .repack_efficiency = 0.85,
+
+    .wgmma_issue_cycles = 16,
+    .wgmma_lone_factor = 1.08,
+    .wgmma_promote_share = 0.12,
+    .mma_efficiency = 0.65,
+    .simt_efficiency = 0.85,
+};

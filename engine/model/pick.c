@@ -1,0 +1,112 @@
+#include "engine/model/pick.h"
+
+#include "base/numbers.h"
+#include "engine/model/family.h"
+#include "engine/model/moves.h"
+
+#include <math.h>
+
+enum { RANDOM_DRAWS = 50000, MAX_REFINED = 24 };
+
+bool model_price(const Goal *goal, const Config *config, Pick *pick, Error *err) {
+    Outline outline;
+    if (!outline_compute(goal->problem, config, goal->gpu, &goal->options, &outline, err)) return false;
+    if (goal->pins && !pins_allow(goal->pins, config))
+        return error_set(err, ERR_ILLEGAL, "a knob that --set names has another value, or no effect");
+    if (!goal->atomics && !config_is_reproducible(&outline.config))
+        return error_set(err, ERR_ILLEGAL, "reduction=atomic gives different bits from run to run");
+    *pick = (Pick){outline.config, model_predict(goal->problem, &outline, goal->gpu).us};
+    return true;
+}
+
+typedef struct {
+    Shortlist *list;
+    Pick best;
+} Climb;
+
+static void note_move(void *context, const Knob *knob, const Pick *move) {
+    (void)knob;
+    Climb *climb = context;
+    shortlist_add(climb->list, move);
+    if (move->us < climb->best.us) climb->best = *move;
+}
+
+/* Climbs by the model, and leaves all that it passes in the list. */
+static void refine(const Goal *goal, Pick start, KnobSet movable, int steps, Shortlist *list) {
+    Climb climb = {list, start};
+    for (int step = 0; step < steps; step++) {
+        moves_visit(goal, &start.config, movable, note_move, &climb);
+        if (climb.best.us >= start.us) return;
+        start = climb.best;
+    }
+}
+
+/* Pins can rule out every usual config and still leave unusual ones. */
+static void seed_at_random(const Goal *goal, Shortlist *list) {
+    uint64_t seed = 1;
+    for (int draw = 0; draw < RANDOM_DRAWS && list->count < MAX_REFINED; draw++) {
+        Pick pick;
+        Error why;
+        if (!draft_random(goal, &seed, &pick, &why)) continue;
+        shortlist_add(list, &pick);
+        refine(goal, pick, ALL_KNOBS, 8, list);
+    }
+}
+
+int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
+    if (!plan_supports(goal->problem, goal->gpu, err)) return 0;
+    Shortlist list;
+    list.count = 0;
+    list.refusal = (Error){ERR_NONE, "no family has a tile for it"};
+    KnobValues families = pins_values(goal->pins, KNOB_OF(family));
+    for (int i = 0; i < families.count; i++)
+        family_model(families.values[i])->seed(goal, &list);
+    if (list.count == 0) seed_at_random(goal, &list);
+    if (list.count == 0) {
+        error_format(err, ERR_ILLEGAL, "no config is legal: %s", list.refusal.text);
+        return 0;
+    }
+
+    const KnobSet unmodelled =
+        KNOB_BIT(evict_a) | KNOB_BIT(evict_b) | KNOB_BIT(evict_d) | KNOB_BIT(l2_promotion) | KNOB_BIT(pdl);
+    Pick starts[MAX_REFINED];
+    int count = shortlist_take_diverse(&list, starts, MIN(capacity + 2, MAX_REFINED));
+    for (int i = 0; i < count; i++)
+        refine(goal, starts[i], ALL_KNOBS & ~(TILE_KNOBS | unmodelled), 3, &list);
+    return shortlist_take_diverse(&list, picks, capacity);
+}
+
+bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *err) {
+    Shortlist list;
+    list.count = 0;
+    list.refusal = (Error){ERR_NONE, ""};
+    Config config = *neighbour;
+    config.load_a = config.load_b = LOAD_DIRECT;
+    if (draft_finish(goal, config, 0, pick, err)) shortlist_add(&list, pick);
+    /* The split count is a run-time argument only of these kernels. */
+    if (config.split_k > 1 && config.reduction != REDUCTION_CLUSTER) {
+        config.split_k = MAX(2, draft_filling_split(goal, &config) / config.cluster_k) * config.cluster_k;
+        if (draft_finish(goal, config, 0, pick, err)) shortlist_add(&list, pick);
+    }
+    if (list.count == 0) shortlist_add_tile(&list, goal, config, GRID_KNOBS | KNOB_BIT(stages));
+    if (list.count == 0) shortlist_add_tile(&list, goal, config, ALL_KNOBS & ~TILE_KNOBS);
+    return shortlist_take_diverse(&list, pick, 1) == 1;
+}
+
+static double doublings_apart(int64_t a, int64_t b) {
+    return fabs(log2((double)MAX(a, 1) / (double)MAX(b, 1)));
+}
+
+double problem_distance(const Problem *a, const Problem *b) {
+    if (a->kind != b->kind || a->a_col_major != b->a_col_major || a->b_col_major != b->b_col_major ||
+        dtype_bytes(a->dtype) != dtype_bytes(b->dtype) || a->math != b->math ||
+        a->fast_accum != b->fast_accum || a->axis != b->axis ||
+        epilogue_has(&a->epilogue, STEP_SWIGLU) != epilogue_has(&b->epilogue, STEP_SWIGLU))
+        return INFINITY;
+    /* No tile is under 8 rows, and K changes a winner less than the output's shape does. */
+    double sizes = doublings_apart(MAX(a->m, 8), MAX(b->m, 8)) + doublings_apart(MAX(a->n, 8), MAX(b->n, 8)) +
+                   doublings_apart(a->batch, b->batch) + doublings_apart(a->k, b->k) / 2;
+    int details =
+        (a->dtype != b->dtype) + (a->out_dtype != b->out_dtype) + (a->epilogue.count != b->epilogue.count);
+    return sizes + details / 4.0;
+}

@@ -1,0 +1,94 @@
+#include "engine/model/shortlist.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+
+static int doublings(int value) {
+    return 31 - __builtin_clz((unsigned)value);
+}
+
+enum { TRAIT_COUNT = 14 };
+
+typedef struct {
+    int values[TRAIT_COUNT];
+} Traits;
+
+/* What tends to decide a config's speed, coarsely. */
+static Traits traits_of(const Config *c) {
+    return (Traits){{c->family, c->swap, doublings(c->tile_m * c->tile_m),
+                     doublings(c->tile_n * c->tile_n) / 2, doublings(c->tile_k), doublings(c->split_k),
+                     c->reduction, c->cluster_k > 1, c->teamwork, c->grid == GRID_STREAM_K,
+                     c->cluster_m * c->cluster_n > 1, c->blocks_per_sm, c->smem_epilogue,
+                     c->thread_m * c->thread_n / 16}};
+}
+
+static uint64_t niche_of(const Config *config) {
+    Traits traits = traits_of(config);
+    uint64_t niche = 0;
+    for (int i = 0; i < TRAIT_COUNT; i++)
+        niche = niche * 31 + (uint64_t)traits.values[i];
+    return niche;
+}
+
+void shortlist_add(Shortlist *list, const Pick *pick) {
+    uint64_t niche = niche_of(&pick->config);
+    int rival = 0;
+    bool shares_niche = false;
+    for (int i = 0; i < list->count && !shares_niche; i++) {
+        shares_niche = list->niches[i] == niche;
+        if (shares_niche || list->picks[i].us > list->picks[rival].us) rival = i;
+    }
+    if (!shares_niche && list->count < SHORTLIST_CAPACITY)
+        rival = list->count++;
+    else if (list->picks[rival].us <= pick->us)
+        return;
+    list->picks[rival] = *pick;
+    list->niches[rival] = niche;
+}
+
+void shortlist_add_tile(Shortlist *list, const Goal *goal, Config config, KnobSet open) {
+    int filling = draft_filling_split(goal, &config);
+    int power = 1 << doublings(filling);
+    bool pinned_reduction = goal->pins && goal->pins->pinned & (KNOB_BIT(reduction) | KNOB_BIT(cluster_k));
+    const int splits[] = {pinned_reduction ? 2 : 1, power / 2, power,
+                          filling > 16 ? filling / 4 * 4 : filling};
+    int previous = 0;
+    for (int i = 0; i < COUNT_OF(splits); i++) {
+        if (splits[i] <= previous) continue;
+        config.split_k = previous = splits[i];
+        Pick pick;
+        Error why;
+        if (draft_finish(goal, config, open, &pick, &why))
+            shortlist_add(list, &pick);
+        else if (list->refusal.kind == ERR_NONE)
+            list->refusal = why;
+    }
+}
+
+/* 1 for look-alikes, falling with each trait that differs. */
+static double likeness(const Config *a, const Config *b) {
+    Traits first = traits_of(a), second = traits_of(b);
+    double result = 1;
+    for (int i = 0; i < TRAIT_COUNT; i++)
+        if (first.values[i] != second.values[i]) result *= 0.5;
+    return result;
+}
+
+int shortlist_take_diverse(const Shortlist *list, Pick *picks, int capacity) {
+    const double crowding_penalty = 0.12;
+    double scores[SHORTLIST_CAPACITY];
+    for (int i = 0; i < list->count; i++)
+        scores[i] = list->picks[i].us;
+    int count = MIN(capacity, list->count);
+    for (int taken = 0; taken < count; taken++) {
+        int best = 0;
+        for (int i = 1; i < list->count; i++)
+            if (scores[i] < scores[best]) best = i;
+        picks[taken] = list->picks[best];
+        scores[best] = INFINITY;
+        for (int i = 0; i < list->count; i++)
+            scores[i] *= 1 + crowding_penalty * likeness(&list->picks[i].config, &picks[taken].config);
+    }
+    return count;
+}

@@ -1,0 +1,134 @@
+/* The wgmma family's seeds and main-loop cost. */
+#include "base/numbers.h"
+#include "engine/model/costs.h"
+#include "engine/model/family.h"
+
+#include <math.h>
+
+enum { INSTRUCTION_ROWS = 64, INSTRUCTION_K_BYTES = 32, MAX_INSTRUCTION_COLS = 256, SPLIT_PRODUCTS = 6 };
+
+/* The tile's side that takes the instruction's 64 rows, and its other side. */
+static int rows_of(const Config *c) {
+    return c->swap ? c->tile_n : c->tile_m;
+}
+
+static int cols_of(const Config *c) {
+    return c->swap ? c->tile_m : c->tile_n;
+}
+
+/* Of the operands that the tensor cores see. */
+static int element_bytes(const Problem *problem) {
+    return problem->math == MATH_SPLIT ? 2 : dtype_bytes(problem->dtype);
+}
+
+static StepCost step_cost(const Problem *problem, const Outline *outline, const Gpu *gpu) {
+    const Config *c = &outline->config;
+    int across = c->teamwork == TEAM_COLS ? c->consumers : 1;
+    double cols = (double)cols_of(c) / across;
+    double depth = (double)c->tile_k * element_bytes(problem) / INSTRUCTION_K_BYTES;
+    double instructions = ceil((double)rows_of(c) / INSTRUCTION_ROWS) * across * depth *
+                          (problem->math == MATH_SPLIT ? SPLIT_PRODUCTS : 1);
+
+    /* Every type takes the same time for 32 bytes of K. */
+    double each = flop_cycles(gpu, 2 * INSTRUCTION_ROWS * cols * 16, gpu->tensor_tflops);
+    double math = instructions * fmax(each, costs.wgmma_issue_cycles);
+    bool lone = c->consumers == 1 || c->teamwork == TEAM_PINGPONG;
+    if (lone) math *= c->consumers == 1 ? costs.wgmma_lone_factor : sqrt(costs.wgmma_lone_factor);
+    if (outline->spec.promotes) math *= 1 + costs.wgmma_promote_share * (lone ? 3 : 1) * 4 / depth;
+
+    double read = instructions * (INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
+    return (StepCost){math,
+                      (read + costs.smem_fill_share * outline->footprint.stage_bytes) / costs.smem_rate};
+}
+
+static void derive_team(Config *c, KnobSet open) {
+    int rows = rows_of(c), cols = cols_of(c);
+    bool small = rows <= INSTRUCTION_ROWS && cols <= MAX_INSTRUCTION_COLS;
+    bool by_rows = rows % (2 * INSTRUCTION_ROWS) == 0 && cols <= MAX_INSTRUCTION_COLS;
+    bool by_thirds = rows == 3 * INSTRUCTION_ROWS && cols <= 208;
+    DERIVE(c, open, teamwork, small || by_rows || by_thirds ? TEAM_ROWS : TEAM_COLS);
+    DERIVE(c, open, consumers, c->teamwork != TEAM_ROWS ? 2 : small ? 1 : by_thirds ? 3 : 2);
+    if (c->consumers > 1 && rows % (c->consumers * INSTRUCTION_ROWS) && c->teamwork == TEAM_ROWS)
+        DERIVE(c, open, teamwork, TEAM_COLS);
+}
+
+static void derive_grid(const Goal *goal, Config *c, KnobSet open) {
+    const Problem *p = goal->problem;
+    int64_t tiles = draft_tiles(p, c);
+    bool many_waves = tiles * c->split_k > (int64_t)goal->gpu->sm_count * c->blocks_per_sm;
+    bool loops = c->teamwork == TEAM_PINGPONG || (!(open & KNOB_BIT(grid)) && c->grid != GRID_TILES);
+    bool fits_cluster = c->split_k <= 8 && !loops && (open & KNOB_BIT(cluster_k) || c->cluster_k == 1);
+    DERIVE(c, open, reduction, fits_cluster ? REDUCTION_CLUSTER : REDUCTION_LAST);
+    DERIVE(c, open, cluster_k, loops || c->split_k <= 8 ? 1 : power_of_two_dividing(c->split_k, 4));
+    DERIVE(c, open, grid, loops || (many_waves && c->split_k == 1) ? GRID_PERSISTENT : GRID_TILES);
+
+    /* Two blocks share the larger operand, where pairing them pads no tile. */
+    bool multicast = c->split_k == 1 && 2 * tiles > goal->gpu->sm_count && c->tile_m >= 64 && c->tile_n >= 64;
+    bool pairs_m = multicast && CEIL_DIV(p->m, c->tile_m) % 2 == 0;
+    bool pairs_n = multicast && CEIL_DIV(p->n, c->tile_n) % 2 == 0;
+    bool along_m = pairs_m && (c->tile_n >= c->tile_m || !pairs_n);
+    DERIVE(c, open, cluster_m, along_m && (open & KNOB_BIT(cluster_n) || c->cluster_n == 1) ? 2 : 1);
+    DERIVE(c, open, cluster_n, pairs_n && c->cluster_m == 1 ? 2 : 1);
+}
+
+static void derive(const Goal *goal, Config *c, KnobSet open) {
+    const Problem *p = goal->problem;
+    int line = 128 / element_bytes(p); /* elements in a swizzled row */
+    bool thin = c->tile_m + c->tile_n <= 96 && p->k >= 16 * line * (int64_t)c->split_k;
+    DERIVE(c, open, tile_k,
+           p->k <= line / 4   ? line / 4
+           : p->k <= line / 2 ? line / 2
+           : thin             ? 2 * line
+                              : line);
+    DERIVE(c, open, blocks_per_sm, 1);
+    derive_team(c, open);
+    derive_grid(goal, c, open);
+    bool in_cluster = c->split_k > 1 && (c->reduction == REDUCTION_CLUSTER || c->cluster_k > 1);
+    bool shapes_buffer =
+        (~open & (KNOB_BIT(smem_swizzle) | KNOB_BIT(smem_buffers) | KNOB_BIT(smem_reuse))) != 0;
+    bool tiny = c->tile_m * c->tile_n <= 2048 * (in_cluster ? c->split_k : 1);
+    DERIVE(c, open, smem_epilogue, tiny && !shapes_buffer ? STAGE_OFF : STAGE_OUTPUT);
+    DERIVE(c, open, smem_swizzle, ON);
+    DERIVE(c, open, smem_buffers, 2);
+    DERIVE(c, open, smem_reuse, in_cluster && c->tile_m * c->tile_n >= 128 * 128 ? ON : OFF);
+}
+
+/* Sides along M or N that pad least; those of whole swizzled rows always qualify. */
+static KnobValues sides_for(const Goal *goal, const Knob *knob, int64_t extent, int granule) {
+    KnobValues all = pins_values(goal->pins, knob), kept = {0};
+    if (goal->pins && goal->pins->pinned >> (knob - knobs) & 1) return all;
+    for (int i = 0; i < all.count; i++) {
+        int side = all.values[i];
+        if (side_is_snug(extent, side, side > 128 ? 16 : granule) || side_is_snug(extent, side, 64))
+            kept.values[kept.count++] = side;
+    }
+    return kept;
+}
+
+static bool is_promising(const Goal *goal, const Config *c) {
+    if (goal->pins && goal->pins->pinned & TILE_KNOBS & ~KNOB_BIT(family)) return true;
+    int rows = rows_of(c), area = c->tile_m * c->tile_n;
+    if ((rows > INSTRUCTION_ROWS && rows % INSTRUCTION_ROWS) || area > 208 * 256) return false;
+    /* With many waves, a small tile only adds traffic, unless the problem is as narrow as the tile. */
+    const Problem *p = goal->problem;
+    bool could_grow = (c->tile_m < 64 && p->m >= 2 * c->tile_m) || (c->tile_n < 64 && p->n >= 2 * c->tile_n);
+    return !could_grow || draft_tiles(p, c) <= 3 * (int64_t)goal->gpu->sm_count;
+}
+
+static void seed(const Goal *goal, Shortlist *list) {
+    const Problem *p = goal->problem;
+    if (p->kind != PROBLEM_MATMUL) return;
+    bool wide_n = !p->b_col_major || epilogue_has(&p->epilogue, STEP_SWIGLU);
+    KnobValues ms = sides_for(goal, KNOB_OF(tile_m), p->m, p->a_col_major ? 16 : 8);
+    KnobValues ns = sides_for(goal, KNOB_OF(tile_n), p->n, wide_n ? 16 : 8);
+    Config c = config_default(FAMILY_WGMMA);
+    for (c.swap = OFF; c.swap <= ON; c.swap++)
+        for (int i = 0; i < ms.count; i++)
+            for (int j = 0; j < ns.count; j++) {
+                c.tile_m = ms.values[i];
+                c.tile_n = ns.values[j];
+                if (is_promising(goal, &c)) shortlist_add_tile(list, goal, c, ALL_KNOBS);
+            }
+}
+
+const FamilyModel wgmma_model = {step_cost, seed, derive};
