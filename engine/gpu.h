@@ -20,3 +20,6 @@ bool gpu_named(const char *name, Gpu *gpu, Error *err);
 
 /* 1 us + max(bytes / bandwidth, flops / peak): a time that no kernel beats by much. */
 double gpu_floor_us(const Gpu *gpu, const Problem *problem);
+
+/* Sets the three rates of a queried device: the known model's, or else estimates from its other fields. */
+void gpu_set_rates(Gpu *gpu, double peak_dram_tb_per_s);

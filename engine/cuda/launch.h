@@ -24,8 +24,8 @@ LoadedPlan *plan_load(const Plan *plan, const LoadedKernel *kernels, Error *err)
 void plan_unload(LoadedPlan *loaded);
 
 /* Enqueues one call. Never allocates, locks or synchronises, so it works under graph capture and from many
- * threads. A pointer that is needed and null, or less aligned than the problem says, is ERR_INPUT, and then
- * nothing is launched. */
+ * threads. A pointer that is needed and null, or less aligned than the problem says, is ERR_INPUT, as is a
+ * beta that is zero where the problem's is not or the reverse; then nothing is launched. */
 bool plan_run(const LoadedPlan *loaded, const Call *call, CUstream stream, Error *err);
 
 /* Enqueues the one initialisation that a workspace of `bytes` needs, whichever plans it then serves. */

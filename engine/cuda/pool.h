@@ -6,7 +6,8 @@
 
 typedef struct CompilePool CompilePool;
 
-/* `threads` 0 means one for each core that this process may use. They yield the cores to other work. */
+/* `threads` 0 means one for each core that this process may use, up to 32. They yield the cores to other
+ * work. */
 CompilePool *pool_create(int threads, Error *err);
 /* Waits only for the compiles that have started. */
 void pool_destroy(CompilePool *pool);
