@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool failed(Error *err, const char *action, const char *path) {
+bool file_failed(Error *err, const char *action, const char *path) {
     return error_set(err, ERR_SYSTEM, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
@@ -18,17 +18,17 @@ static bool copy_stream(FILE *from, FILE *to, const char *path, size_t limit_byt
     for (size_t got; (got = fread(block, 1, sizeof block, from)) > 0;) {
         if ((total += got) > limit_bytes)
             return error_set(err, ERR_INPUT, "%s is larger than the limit of %zu bytes", path, limit_bytes);
-        if (fwrite(block, 1, got, to) != got) return failed(err, "hold", path);
+        if (fwrite(block, 1, got, to) != got) return file_failed(err, "hold", path);
     }
-    return !ferror(from) || failed(err, "read", path);
+    return !ferror(from) || file_failed(err, "read", path);
 }
 
 char *file_read(const char *path, size_t limit_bytes, size_t *size, Error *err) {
     char *data = NULL;
     FILE *from = fopen(path, "rbe");
     FILE *to = from ? open_memstream(&data, size) : NULL;
-    bool ok = to ? copy_stream(from, to, path, limit_bytes, err) : failed(err, "read", path);
-    if (to && fclose(to) != 0 && ok) ok = failed(err, "hold", path);
+    bool ok = to ? copy_stream(from, to, path, limit_bytes, err) : file_failed(err, "read", path);
+    if (to && fclose(to) != 0 && ok) ok = file_failed(err, "hold", path);
     if (from) fclose(from);
     if (ok) return data;
     free(data);
@@ -48,13 +48,13 @@ bool file_write_atomic(const char *path, const void *data, size_t size, Durabili
     gethostname(host, sizeof host - 1);
     snprintf(temporary, sizeof temporary, "%s.%s-%d.tmp", target, host, gettid());
     FILE *file = fopen(temporary, "wbe");
-    if (!file) return failed(err, "write", path);
+    if (!file) return file_failed(err, "write", path);
     bool ok = (!exists || fchmod(fileno(file), old.st_mode & 0777) == 0) &&
               fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
               (durability == FILE_DISPOSABLE || fsync(fileno(file)) == 0);
     ok = fclose(file) == 0 && ok && rename(temporary, target) == 0;
     if (ok) return true;
-    failed(err, "write", path);
+    file_failed(err, "write", path);
     unlink(temporary);
     return false;
 }
@@ -67,7 +67,7 @@ bool directory_create(const char *path, Error *err) {
     for (size_t end = 1; end <= length; end++) {
         if (path[end] != '/' && path[end] != '\0') continue;
         snprintf(prefix, end + 1, "%s", path);
-        if (mkdir(prefix, 0777) != 0 && errno != EEXIST) return failed(err, "create", prefix);
+        if (mkdir(prefix, 0777) != 0 && errno != EEXIST) return file_failed(err, "create", prefix);
     }
     return true;
 }

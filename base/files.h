@@ -17,3 +17,6 @@ bool file_write_atomic(const char *path, const void *data, size_t size, Durabili
 
 /* Like mkdir -p. */
 bool directory_create(const char *path, Error *err);
+
+/* Reports "cannot ACTION PATH: " and errno's text, and gives false. */
+bool file_failed(Error *err, const char *action, const char *path);
