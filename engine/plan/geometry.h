@@ -1,0 +1,46 @@
+/* The shapes and sizes that follow from a kernel's spec. Schedules build from them, and plans launch by them.
+ */
+#pragma once
+
+#include "engine/plan/outline.h"
+
+enum { WARP_THREADS = 32, WARPGROUP_WARPS = 4, WGMMA_ROWS = 64, MAX_BOX = 256 };
+enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 512 /* mbarriers and the ticket */ };
+
+/* One operand's part of a stage. With swiglu, B has one such part for gate and one for up. */
+typedef struct {
+    int side;       /* its extent along M or N */
+    int slab_bytes; /* see Buffer */
+    int bytes;
+    int sharers; /* blocks that each load a share of it for all */
+    int box[2];
+} StagedOperand;
+
+typedef struct {
+    Footprint footprint;
+    int planes;               /* see Fragment */
+    int tile_rows, tile_cols; /* of D */
+    int ring_bytes;           /* all the stages */
+    StagedOperand staged[2];  /* A, B */
+
+    /* wgmma: what one consumer holds, along the instruction's 64-row side and along the other. */
+    int consumer_rows, consumer_cols;
+    int producer_registers; /* 0 if registers are not reallocated */
+
+    /* The cluster reduction cuts the tile into value_slices x warp_slices parts, one for each owner. */
+    int value_slices, warp_slices, exchange_bytes;
+
+    /* A warp stages its part of the tile through `windows` buffers of this shape. */
+    int window_rows, window_cols, window_slab_bytes, windows, staging_bytes;
+    bool stores_by_tma;
+} Geometry;
+
+/* ERR_ILLEGAL where the spec makes no kernel. */
+bool geometry_compute(const KernelSpec *spec, Geometry *geometry, Error *err);
+
+/* For each family's part of that. */
+bool wgmma_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+bool repack_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+/* Sets the window fields for `warps` warps that each hold dense patches of this shape. */
+void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int patch_cols,
+                          Geometry *geometry);
