@@ -27,6 +27,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+include(GNUInstallDirs)
 include(cmake/Cuda.cmake)
 
 # A static library mm_NAME of every C file under this folder, linked to the rest of the arguments.

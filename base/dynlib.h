@@ -20,6 +20,6 @@
     dynlib_load(soname, (const char *const[]){FUNCTIONS(DYNLIB_NAME) 0}, table, err)
 
 /* Fills `table`, a struct of function pointers, in the order of `names`, which ends with NULL. Looks on the
- * system's search path, then in the CUDA folder that the build found. The library stays loaded. Fails with
+ * system's search path, then in the CUDA folders that the build found. The library stays loaded. Fails with
  * ERR_MISSING. */
 bool dynlib_load(const char *soname, const char *const *names, void *table, Error *err);
