@@ -29,6 +29,7 @@ pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 include(GNUInstallDirs)
 include(cmake/Cuda.cmake)
+include(cmake/Embed.cmake)
 
 # A static library mm_NAME of every C file under this folder, linked to the rest of the arguments.
 function(add_folder_library name)

@@ -28,7 +28,8 @@ typedef enum {
     STEP_COUNT
 } Step;
 
-enum { MAX_STEPS = 6, MAX_EXTENT = 1 << 30, MAX_BATCH = 1 << 24 };
+enum { MAX_STEPS = 6, MAX_EXTENT = 1 << 30, MAX_BATCH = 1 << 24, MAX_LD = INT32_MAX, MAX_ALIGN = 16 };
+#define MAX_SPAN (INT64_C(1) << 40) /* elements from an operand's first to its last */
 
 typedef struct {
     int count;
@@ -80,6 +81,8 @@ extern const char *const step_names[STEP_COUNT];
 
 /* A packed, aligned matmul with alpha = 1 and beta = 0. `layout` is "TN", "TT", "NT" or "NN". */
 Problem problem_matmul(int64_t m, int64_t n, int64_t k, const char *layout, DType dtype);
+/* The same for a reduction with one operation; more can be appended to `folds` before problem_pack. */
+Problem problem_reduction(int64_t m, int64_t n, Fold fold, Axis axis, DType dtype);
 /* Sets every leading dimension and batch stride to its packed value, after a change of size or epilogue. */
 void problem_pack(Problem *problem);
 
@@ -87,6 +90,21 @@ void problem_pack(Problem *problem);
 bool problem_check(const Problem *problem, Error *err);
 /* A total order on identities; 0 means the same problem. */
 int problem_compare(const Problem *a, const Problem *b);
+/* Equal for problems that compare equal. */
+uint64_t problem_hash(const Problem *problem);
+
+/* Whether `c` describes a matrix that is read: C itself, or a residual. */
+bool problem_reads_c(const Problem *problem);
+/* Whether c.align matters: also for a bias or column scales. */
+bool problem_uses_c_align(const Problem *problem);
+
+/* One matrix as it lies in memory: `lines` runs of `length` contiguous elements, ld apart. */
+typedef struct {
+    int64_t lines, length;
+} StoredShape;
+
+/* `operand` is 'a', 'b', 'c' or 'd'. */
+StoredShape problem_stored_shape(const Problem *problem, char operand);
 
 /* D's shape, for both kinds. */
 int64_t problem_out_rows(const Problem *problem);
@@ -95,7 +113,7 @@ double problem_flops(const Problem *problem);
 double problem_bytes(const Problem *problem); /* each input read once and D written once */
 
 typedef struct {
-    char text[320];
+    char text[640];
 } ProblemText;
 
 /* Short, for tables and labels: "16x4096x4096 TN bf16", then whatever is not the default. */

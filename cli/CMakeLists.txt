@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(mmtune ${sources})
+foreach(folder plots deploy search measure results engine problems base)
+  if(TARGET mm_${folder})
+    target_link_libraries(mmtune PRIVATE mm_${folder})
+  endif()
+endforeach()

@@ -1,0 +1,40 @@
+/* A workload as CSV. */
+#include "problems/workload.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void csv_write_text(const char *text, FILE *out) {
+    /* A leading ' is doubled too, so that the reader can always take one off. */
+    bool guarded = text[0] && strchr("=+-@\t\r'", text[0]);
+    bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL;
+    if (quoted) fputc('"', out);
+    if (guarded) fputc('\'', out);
+    for (; *text; text++) {
+        if (*text == '"') fputc('"', out);
+        fputc(*text, out);
+    }
+    if (quoted) fputc('"', out);
+}
+
+void workload_write_csv(const Workload *workload, FILE *out) {
+    bool shown[FIELD_COUNT] = {
+        [FIELD_M] = true,     [FIELD_N] = true,         [FIELD_K] = true,     [FIELD_LAYOUT] = true,
+        [FIELD_DTYPE] = true, [FIELD_OUT_DTYPE] = true, [FIELD_BATCH] = true, [FIELD_EPILOGUE] = true};
+    for (Field field = 0; field < FIELD_COUNT; field++) {
+        for (int i = 0; i < workload->count && !shown[field]; i++)
+            shown[field] = problem_states(&workload->items[i].problem, field);
+        if (shown[field]) fprintf(out, "%s,", field_table[field].name);
+    }
+    fputs("calls,group,name\n", out);
+    for (int i = 0; i < workload->count; i++) {
+        const WorkloadItem *item = &workload->items[i];
+        for (Field field = 0; field < FIELD_COUNT; field++)
+            if (shown[field]) fprintf(out, "%s,", problem_field(&item->problem, field).text);
+        fprintf(out, "%" PRId64 ",", item->calls);
+        csv_write_text(item->group, out);
+        fputc(',', out);
+        csv_write_text(item->name, out);
+        fputc('\n', out);
+    }
+}
