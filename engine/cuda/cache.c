@@ -3,6 +3,7 @@
 #include "engine/cuda/cache.h"
 
 #include "base/files.h"
+#include "base/text.h"
 #include "engine/generate.h"
 
 #include <inttypes.h>
@@ -112,13 +113,11 @@ bool cubin_for_spec(const KernelSpec *spec, Cubin *cubin, Error *err) {
     if (!slot_find(spec, sizeof *spec, spec->arch, &slot, err)) return false;
     if (entry_read(&slot, cubin)) return entry_verdict(cubin, err);
 
-    char *source = NULL;
-    size_t size;
-    FILE *out = open_memstream(&source, &size);
-    bool ok = !out || kernel_generate(spec, SHOW_CUDA, out, err);
-    if (!out || fclose(out) != 0) ok = error_set(err, ERR_SYSTEM, "out of memory for a kernel's source");
-    ok = ok && compile_into(&slot, source, spec->arch, cubin, err);
-    free(source);
+    Text source;
+    if (!text_open(&source, err)) return false;
+    bool ok = kernel_generate(spec, SHOW_CUDA, source.out, err) && text_finish(&source, err) &&
+              compile_into(&slot, source.data, spec->arch, cubin, err);
+    text_close(&source);
     return ok;
 }
 
