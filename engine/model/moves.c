@@ -12,14 +12,10 @@ typedef struct {
     void *context;
 } Mover;
 
-static bool knob_is(const Knob *knob, KnobSet set) {
-    return set >> (knob - knobs) & 1;
-}
-
 static bool offer(const Mover *mover, Config config, KnobSet open) {
     Pick pick;
     Error why;
-    open &= ~((KnobSet)1 << (mover->knob - knobs));
+    open &= ~knob_bit(mover->knob);
     if (!draft_finish(mover->goal, config, open, &pick, &why)) return false;
     if (memcmp(&pick.config, mover->from, sizeof(Config)) == 0) return false;
     mover->visit(mover->context, mover->knob, &pick);
@@ -31,7 +27,7 @@ static bool offer_settled(const Mover *mover, Config config) {
     const KnobSet stages = KNOB_BIT(stages);
     const KnobSet resizing = TILE_KNOBS | KNOB_BIT(tile_k) | KNOB_BIT(blocks_per_sm) | KNOB_BIT(smem_reuse) |
                              KNOB_BIT(smem_epilogue) | KNOB_BIT(smem_buffers) | KNOB_BIT(grid);
-    if (!knob_is(mover->knob, resizing) && offer(mover, config, 0)) return true;
+    if (!knob_in(mover->knob, resizing) && offer(mover, config, 0)) return true;
     if (mover->knob->offset == offsetof(Config, stages)) return false;
     return offer(mover, config, stages) || offer(mover, config, stages | GRID_KNOBS) ||
            offer(mover, config, stages | TEAM_KNOBS) ||
@@ -43,12 +39,12 @@ static bool move_to(const Mover *mover, int value) {
     Config config = *mover->from;
     if (value < knob->min || value > knob->max || value == knob_get(knob, &config)) return false;
     knob_set(knob, &config, value);
-    if (knob_is(knob, KNOB_BIT(split_k)) && mover->from->split_k == 1)
+    if (knob_in(knob, KNOB_BIT(split_k)) && mover->from->split_k == 1)
         return offer(mover, config, GRID_KNOBS | KNOB_BIT(stages));
     bool moved = offer_settled(mover, config);
 
     /* Another number of tiles, or of places for them, wants another split. */
-    if (!knob_is(knob, KNOB_BIT(tile_m) | KNOB_BIT(tile_n) | KNOB_BIT(blocks_per_sm))) return moved;
+    if (!knob_in(knob, KNOB_BIT(tile_m) | KNOB_BIT(tile_n) | KNOB_BIT(blocks_per_sm))) return moved;
     int filling = draft_filling_split(mover->goal, &config);
     if (filling == draft_filling_split(mover->goal, mover->from) || filling == config.split_k) return moved;
     config.split_k = filling;
@@ -58,8 +54,8 @@ static bool move_to(const Mover *mover, int value) {
 /* A side that covers the extent in no fewer tiles than the next smaller one only adds padding. */
 static bool is_wasteful(const Mover *mover, int value) {
     const Problem *problem = mover->goal->problem;
-    if (!knob_is(mover->knob, KNOB_BIT(tile_m) | KNOB_BIT(tile_n))) return false;
-    int64_t extent = knob_is(mover->knob, KNOB_BIT(tile_m)) ? problem->m : problem->n;
+    if (!knob_in(mover->knob, KNOB_BIT(tile_m) | KNOB_BIT(tile_n))) return false;
+    int64_t extent = knob_in(mover->knob, KNOB_BIT(tile_m)) ? problem->m : problem->n;
     int granule = value % 64 == 0 ? 64 : value % 16 == 0 ? 16 : 8;
     return !side_is_snug(extent, value, granule);
 }
@@ -86,10 +82,10 @@ static void move_number(const Mover *mover, const KnobValues *choices) {
 /* The stages with which the next kernel's blocks fit beside this one's, and the splits that fill the GPU. */
 static void move_to_landmarks(const Mover *mover) {
     Config config = *mover->from;
-    if (knob_is(mover->knob, KNOB_BIT(stages))) {
+    if (knob_in(mover->knob, KNOB_BIT(stages))) {
         config.blocks_per_sm *= 2;
         move_to(mover, outline_max_stages(mover->goal->problem, &config, mover->goal->gpu));
-    } else if (knob_is(mover->knob, KNOB_BIT(split_k))) {
+    } else if (knob_in(mover->knob, KNOB_BIT(split_k))) {
         int filling = draft_filling_split(mover->goal, &config);
         move_to(mover, filling);
         move_to(mover, 2 * filling);
@@ -98,10 +94,10 @@ static void move_to_landmarks(const Mover *mover) {
 
 void moves_visit(const Goal *goal, const Config *from, KnobSet movable, MoveVisitor *visit, void *context) {
     for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
-        if (!knob_is(knob, movable & ~KNOB_BIT(family)) || !knob_applies(knob, from->family)) continue;
+        if (!knob_in(knob, movable & ~KNOB_BIT(family)) || !knob_applies(knob, from->family)) continue;
         Mover mover = {goal, from, knob, visit, context};
         KnobValues choices = pins_values(goal->pins, knob);
-        if (knob->names || (goal->pins && knob_is(knob, goal->pins->pinned))) {
+        if (knob->names || pins_include(goal->pins, knob)) {
             for (int i = 0; i < choices.count; i++)
                 move_to(&mover, choices.values[i]);
         } else {

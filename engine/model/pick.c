@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { RANDOM_DRAWS = 50000, MAX_REFINED = 24 };
+enum { RANDOM_DRAWS = 20000, MAX_REFINED = 24 };
 
 bool model_price(const Goal *goal, const Config *config, Pick *pick, Error *err) {
     Outline outline;

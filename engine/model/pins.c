@@ -1,13 +1,11 @@
 #include "engine/model/pins.h"
 
+#include "base/numbers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(KNOB_COUNT <= 64, "a KnobSet has a bit for each knob");
-
-static bool is_pinned(const Pins *pins, const Knob *knob) {
-    return pins && pins->pinned >> (knob - knobs) & 1;
-}
 
 static bool add_value(Pins *pins, const Knob *knob, int value, Error *err) {
     KnobValues *list = &pins->knobs[knob - knobs];
@@ -19,7 +17,7 @@ static bool add_value(Pins *pins, const Knob *knob, int value, Error *err) {
         return error_set(err, ERR_USAGE, "%s is given more than %d values", knob->name, MAX_KNOB_VALUES);
     memmove(&list->values[at + 1], &list->values[at], sizeof(int) * (size_t)(list->count++ - at));
     list->values[at] = value;
-    pins->pinned |= (KnobSet)1 << (knob - knobs);
+    pins->pinned |= knob_bit(knob);
     return true;
 }
 
@@ -48,7 +46,7 @@ bool pins_add(Pins *pins, const char *text, Error *err) {
 
 void pins_fix(Pins *pins, const Knob *knob, int value) {
     pins->knobs[knob - knobs] = (KnobValues){1, {value}};
-    pins->pinned |= (KnobSet)1 << (knob - knobs);
+    pins->pinned |= knob_bit(knob);
 }
 
 void pins_print(const Pins *pins, FILE *out) {
@@ -60,7 +58,7 @@ void pins_print(const Pins *pins, FILE *out) {
 }
 
 KnobValues pins_values(const Pins *pins, const Knob *knob) {
-    if (is_pinned(pins, knob)) return pins->knobs[knob - knobs];
+    if (pins_include(pins, knob)) return pins->knobs[knob - knobs];
     KnobValues list = {0};
     if (knob->values)
         for (const int *value = knob->values; *value >= 0; value++)
@@ -93,12 +91,12 @@ static bool takes_effect(const Knob *knob, Config config) {
     return memcmp(&config, &other, sizeof config) != 0;
 }
 
-/* Would another value of some other pinned knob make this one take effect? */
-static bool is_idled_by_pins(const Pins *pins, const Knob *idle, const Config *config) {
+/* Would another value of one of these knobs make the idle one take effect? */
+static bool can_wake(KnobSet set, const Knob *idle, const Config *config) {
     for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
-        if (knob == idle || !is_pinned(pins, knob)) continue;
+        if (knob == idle || !knob_in(knob, set)) continue;
         const int probes[] = {knob->min, knob->min + 1, knob->max};
-        for (int i = 0; i < 3; i++) {
+        for (int i = 0; i < COUNT_OF(probes); i++) {
             Config other = *config;
             knob_set(knob, &other, probes[i]);
             if (takes_effect(idle, other)) return true;
@@ -107,12 +105,17 @@ static bool is_idled_by_pins(const Pins *pins, const Knob *idle, const Config *c
     return false;
 }
 
+static bool pin_holds(const Pins *pins, const Knob *knob, const Config *config) {
+    int value = knob_get(knob, config);
+    bool listed = nearest(&pins->knobs[knob - knobs], value) == value;
+    /* Who names a reduction wants K split, and who names one family's knob wants that family. */
+    if (listed && knob != KNOB_OF(reduction) && knob_applies(knob, config->family)) return true;
+    if (takes_effect(knob, *config)) return listed;
+    return !can_wake(~pins->pinned, knob, config) && (listed || can_wake(pins->pinned, knob, config));
+}
+
 bool pins_allow(const Pins *pins, const Config *config) {
-    for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
-        if (!is_pinned(pins, knob)) continue;
-        int value = knob_get(knob, config);
-        bool listed = nearest(&pins->knobs[knob - knobs], value) == value;
-        if (takes_effect(knob, *config) ? !listed : !is_idled_by_pins(pins, knob, config)) return false;
-    }
+    for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++)
+        if (pins_include(pins, knob) && !pin_holds(pins, knob, config)) return false;
     return true;
 }

@@ -23,7 +23,7 @@ static Traits traits_of(const Config *c) {
                      c->thread_m * c->thread_n / 16}};
 }
 
-static uint64_t niche_of(const Config *config) {
+uint64_t config_niche(const Config *config) {
     Traits traits = traits_of(config);
     uint64_t niche = 0;
     for (int i = 0; i < TRAIT_COUNT; i++)
@@ -32,7 +32,7 @@ static uint64_t niche_of(const Config *config) {
 }
 
 void shortlist_add(Shortlist *list, const Pick *pick) {
-    uint64_t niche = niche_of(&pick->config);
+    uint64_t niche = config_niche(&pick->config);
     int rival = 0;
     bool shares_niche = false;
     for (int i = 0; i < list->count && !shares_niche; i++) {

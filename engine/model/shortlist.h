@@ -1,4 +1,4 @@
-/* The fastest configs seen so far by the model, at most one from each niche of look-alikes. */
+/* The fastest configs seen so far, at most one from each niche of look-alikes. Zeroed, it is empty. */
 #pragma once
 
 #include "engine/model/draft.h"
@@ -11,6 +11,9 @@ typedef struct {
     uint64_t niches[SHORTLIST_CAPACITY];
     Error refusal; /* why the first config that was turned away is illegal */
 } Shortlist;
+
+/* Equal for look-alikes. */
+uint64_t config_niche(const Config *config);
 
 void shortlist_add(Shortlist *list, const Pick *pick);
 

@@ -96,7 +96,7 @@ static void derive(const Goal *goal, Config *c, KnobSet open) {
 /* Sides along M or N that pad least; those of whole swizzled rows always qualify. */
 static KnobValues sides_for(const Goal *goal, const Knob *knob, int64_t extent, int granule) {
     KnobValues all = pins_values(goal->pins, knob), kept = {0};
-    if (goal->pins && goal->pins->pinned >> (knob - knobs) & 1) return all;
+    if (pins_include(goal->pins, knob)) return all;
     for (int i = 0; i < all.count; i++) {
         int side = all.values[i];
         if (side_is_snug(extent, side, side > 128 ? 16 : granule) || side_is_snug(extent, side, 64))
