@@ -30,7 +30,7 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(tile_m), ALL, COMPILED, 128, TILE_SIDES, "rows of D a block computes"},
     {FIELD(tile_n), ALL, COMPILED, 128, TILE_SIDES, "columns of D a block computes (with swiglu, gate and up together)"},
     {FIELD(tile_k), ALL, COMPILED, 64, NUMBERS(1, 1024, 8, 16, 32, 64, 128, 192, 256, 512), "elements of K in a stage"},
-    {FIELD(stages), ALL, COMPILED, 4, RANGE(1, 24), "K tiles held in shared memory"},
+    {FIELD(stages), ALL, COMPILED, 4, RANGE(1, MAX_STAGES), "K tiles held in shared memory"},
     {FIELD(split_k), ALL, RUN_TIME, 1,
      NUMBERS(1, 4096, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 14, 16, 22, 24, 32, 44, 48, 64, 66, 96, 128, 132, 256, 264),
      "blocks that share one tile's K"},
@@ -49,6 +49,7 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(consumers), WGMMA, COMPILED, 1, RANGE(1, 4), "warpgroups that multiply"},
     {FIELD(teamwork), WGMMA, COMPILED, TEAM_ROWS, WORDS("rows", "cols", "pingpong"),
      "consumers divide the 64-row side, divide the other side, or take whole tiles in turn"},
+    {FIELD(mma_lag), WGMMA, COMPILED, 1, RANGE(0, 1), "stages whose wgmma may still run when the next is issued"},
     {FIELD(cluster_m), WGMMA, COMPILED, 1, NUMBERS(1, 4, 1, 2, 4), "blocks along M that share B by multicast"},
     {FIELD(cluster_n), WGMMA, COMPILED, 1, NUMBERS(1, 4, 1, 2, 4), "blocks along N that share A by multicast"},
     {FIELD(warps_m), MMA, COMPILED, 2, NUMBERS(1, 8, 1, 2, 4, 8), "warps along M"},
@@ -131,6 +132,7 @@ void config_normalize(Config *c) {
     if (c->split_k == 1) c->reduction = c->grid == GRID_STREAM_K ? REDUCTION_LAST : fallback.reduction;
     if (c->reduction != REDUCTION_LAST || c->split_k == 1) c->cluster_k = 1;
     if (c->cluster_k > 1 && c->cluster_k == c->split_k) c->reduction = REDUCTION_CLUSTER, c->cluster_k = 1;
+    if (c->stages == 1 && c->family == FAMILY_WGMMA) c->mma_lag = 0;
     if (c->consumers == 1) c->teamwork = fallback.teamwork;
     if (c->smem_epilogue != STAGE_OUTPUT) c->evict_d = fallback.evict_d;
     if (c->smem_epilogue != STAGE_OFF) return;

@@ -22,7 +22,7 @@ typedef struct {
     int tile_m, tile_n, tile_k, stages;
     int split_k, reduction, cluster_k;
     int smem_epilogue, smem_swizzle, smem_reuse, smem_buffers;
-    int swap, consumers, teamwork, cluster_m, cluster_n;
+    int swap, consumers, teamwork, mma_lag, cluster_m, cluster_n;
     int warps_m, warps_n;
     int thread_m, thread_n, vthreads;
     int grid, blocks_per_sm, tile_group;
@@ -31,7 +31,7 @@ typedef struct {
     int pdl;
 } Config;
 
-enum { KNOB_COUNT = sizeof(Config) / sizeof(int) };
+enum { KNOB_COUNT = sizeof(Config) / sizeof(int), MAX_STAGES = 24 };
 
 typedef struct {
     const char *name;

@@ -29,13 +29,13 @@ typedef enum {
     INT_M,
     INT_N, /* D's width */
     INT_K,
-    INT_TRIGGER_EARLY, /* 1 lets the next kernel start at once */
-    INT_UNITS,         /* tiles (cluster tiles, with multicast) times splits in device memory */
+    INT_PDL,   /* a Pdl */
+    INT_UNITS, /* tiles (cluster tiles, with multicast) times splits in device memory */
     INT_TILES_M,
     INT_TILES_N,
     DIVISOR_SLOTS(INT_K_TILES),
     DIVISOR_SLOTS(INT_SPLITS),      /* those that combine in device memory */
-    INT_SHARE,                      /* K tiles that every split or stream-K block takes */
+    INT_SHARE,                      /* K tiles that every split takes */
     INT_LONGER_SHARES,              /* how many of the first take one more */
     DIVISOR_SLOTS(INT_BATCH_TILES), /* tiles in one matrix */
     DIVISOR_SLOTS(INT_GROUP_TILES), /* tiles in a full group of rows */
@@ -45,8 +45,23 @@ typedef enum {
     INT_STREAM_TILES,                /* the first tiles, whose K is shared out */
     INT_A_BATCHED,                   /* 0 where the operand is broadcast */
     INT_B_BATCHED,
+    INT_UP_OFFSET, /* swiglu: columns of B from gate to up */
+
+    /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. */
+    INT_REPACK_A_BLOCKS, /* the blocks after these copy B */
+    INT_REPACK_A_CHUNKS, /* of 16 bytes, in the whole copy */
+    INT_REPACK_A_LINE_LENGTH,
+    DIVISOR_SLOTS(INT_REPACK_A_LINE_CHUNKS),
+    DIVISOR_SLOTS(INT_REPACK_A_LINES),
+    INT_REPACK_B_CHUNKS,
+    INT_REPACK_B_LINE_LENGTH,
+    DIVISOR_SLOTS(INT_REPACK_B_LINE_CHUNKS),
+    DIVISOR_SLOTS(INT_REPACK_B_LINES),
     INT_COUNT
 } IntArg;
+
+/* From one of A's repack arguments to B's. */
+enum { REPACK_ARG_STRIDE = INT_REPACK_B_CHUNKS - INT_REPACK_A_CHUNKS };
 
 /* Strides are in elements. */
 typedef enum {
@@ -58,8 +73,7 @@ typedef enum {
     WIDE_STRIDE_B,
     WIDE_STRIDE_C,
     WIDE_STRIDE_D,
-    WIDE_UP_OFFSET, /* swiglu: columns of B from gate to up */
-    WIDE_POLICY_A,  /* L2 eviction policies, in TensorMapSlot order */
+    WIDE_POLICY_A, /* L2 eviction policies, in TensorMapSlot order */
     WIDE_POLICY_B,
     WIDE_POLICY_D,
     WIDE_COUNT

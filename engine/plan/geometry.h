@@ -5,7 +5,8 @@
 #include "engine/plan/outline.h"
 
 enum { WARP_THREADS = 32, WARPGROUP_WARPS = 4, WGMMA_ROWS = 64, MAX_BOX = 256 };
-enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 512 /* mbarriers and the ticket */ };
+enum { REPACK_THREADS = 256, REPACK_THREAD_CHUNKS = 4 };
+enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 1024 /* mbarriers and the ticket */ };
 
 /* One operand's part of a stage. With swiglu, B has one such part for gate and one for up. */
 typedef struct {
@@ -40,7 +41,19 @@ bool geometry_compute(const KernelSpec *spec, Geometry *geometry, Error *err);
 
 /* For each family's part of that. */
 bool wgmma_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
-bool repack_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
 /* Sets the window fields for `warps` warps that each hold dense patches of this shape. */
 void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int patch_cols,
                           Geometry *geometry);
+/* The registers that a thread may use when this many warps share an SM. */
+int registers_for_warps(int warps);
+
+/* How one launch covers an m x n x batch part of D. Tiles here are whole clusters' tiles. */
+typedef struct {
+    int64_t tiles_m, tiles_n;
+    int splits; /* that combine in device memory */
+    int64_t units, clusters, stream_tiles;
+    int64_t counters, partial_bytes;
+} Launching;
+
+Launching outline_launching(const Outline *outline, const Geometry *geometry, const Gpu *gpu, int64_t m,
+                            int64_t n, int64_t batch);

@@ -73,3 +73,6 @@ static inline uint64_t address_resolve(Address address, const Call *call) {
 
 /* One launch's arguments for one call, except args->maps. */
 void launch_bind(const Plan *plan, const Launch *launch, const Call *call, KernelArgs *args);
+
+/* The value that changes no result. */
+float fold_neutral(Fold fold);

@@ -1,0 +1,44 @@
+#include "engine/plan/geometry.h"
+
+#include "base/numbers.h"
+
+enum { WINDOW_ROW_BYTES = 128, WINDOW_BYTES = 2048 };
+
+int registers_for_warps(int warps) {
+    /* Each quarter of an SM has 512 registers a lane, handed out in eights. */
+    return MIN(255, 512 / CEIL_DIV(warps, 4) / 8 * 8);
+}
+
+void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int patch_cols, Geometry *g) {
+    const Config *c = &spec->config;
+    if (c->smem_epilogue == STAGE_OFF) return;
+    int out_bytes = dtype_bytes(spec->out_dtype);
+    int staged_bytes = c->smem_epilogue == STAGE_ACCUMULATOR ? 4 * g->planes : out_bytes;
+    g->stores_by_tma = c->smem_epilogue == STAGE_OUTPUT && spec->out_align == 16;
+
+    /* TMA stores whole windows, so one must fit in the patch; otherwise the patch should fit in one. */
+    int cols = WINDOW_ROW_BYTES / out_bytes;
+    while (g->stores_by_tma ? cols > patch_cols : cols / 2 >= patch_cols)
+        cols /= 2;
+    g->window_slab_bytes = MIN(WINDOW_ROW_BYTES, cols * MIN(staged_bytes, 4));
+    g->window_rows = MIN(patch_rows, WINDOW_BYTES / (cols * out_bytes));
+    g->windows = g->stores_by_tma ? c->smem_buffers : 1;
+    g->window_cols = g->stores_by_tma ? cols : cols * MIN(c->smem_buffers, CEIL_DIV(patch_cols, cols));
+    int plane_bytes = warps * g->window_rows * g->window_cols * MIN(staged_bytes, 4);
+    g->staging_bytes = g->windows * CEIL_DIV(staged_bytes, 4) * ROUND_UP(plane_bytes, SWIZZLE_ALIGN);
+}
+
+bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
+    *g = (Geometry){.planes = 1, .value_slices = 1, .warp_slices = 1, .footprint.cluster = 1};
+    if (spec->kind == KERNEL_REPACK) {
+        g->footprint.threads = REPACK_THREADS;
+        return true;
+    }
+    if (epilogue_has(&spec->epilogue, STEP_SWIGLU)) g->planes = 2;
+    g->tile_rows = spec->config.tile_m;
+    g->tile_cols = spec->config.tile_n / g->planes;
+    if (spec->config.tile_n % g->planes)
+        return error_set(err, ERR_ILLEGAL, "tile_n=%d does not halve into gate and up", spec->config.tile_n);
+    if (spec->config.family == FAMILY_WGMMA) return wgmma_geometry(spec, g, err);
+    return error_set(err, ERR_ILLEGAL, "only family=wgmma has a schedule");
+}

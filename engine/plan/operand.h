@@ -1,0 +1,31 @@
+/* A and B as plans see them: both are (side, K) matrices, stored as lines of contiguous elements. */
+#pragma once
+
+#include "engine/plan/plan.h"
+
+typedef struct {
+    Address address;
+    DType dtype;
+    bool k_major; /* a line runs along K */
+    int64_t side, k;
+    int64_t layers; /* 1 if it is broadcast over the batch */
+    Storage storage;
+} Matrix;
+
+Matrix problem_operand(const Problem *problem, TensorMapSlot operand);
+
+static inline int64_t matrix_lines(const Matrix *x) {
+    return x->k_major ? x->side : x->k;
+}
+
+static inline int64_t matrix_line_length(const Matrix *x) {
+    return x->k_major ? x->k : x->side;
+}
+
+/* Bytes, up to 16, that divide the address of every line. */
+int matrix_line_alignment(const Matrix *x);
+/* The part that starts at this layer and this place along the side, cut to what there is. */
+Matrix matrix_part(const Matrix *x, int64_t layer, int64_t layers, int64_t first, int64_t side);
+/* Its aligned copy, this far into the workspace. */
+Matrix matrix_repacked(const Matrix *x, int64_t workspace_offset);
+int64_t matrix_repacked_bytes(const Matrix *x);

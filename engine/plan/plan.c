@@ -1,0 +1,253 @@
+#include "engine/plan/plan.h"
+
+#include "base/numbers.h"
+#include "engine/plan/geometry.h"
+#include "engine/plan/operand.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAIN_KERNEL, REPACK_KERNEL };
+
+typedef struct {
+    Plan *plan;
+    const Gpu *gpu;
+    Outline outline;
+    Geometry geometry;
+} Planner;
+
+/* The part of D that one launch computes. */
+typedef struct {
+    int64_t layer, row, col;
+    int64_t layers, rows, cols;
+} Chunk;
+
+static void set_divisor(KernelArgs *args, int slot, int64_t divisor) {
+    int bits = 0;
+    while ((1LL << bits) < divisor)
+        bits++;
+    args->ints[slot] = (int32_t)divisor;
+    args->ints[slot + 1] = (int32_t)(uint32_t)CEIL_DIV(1LL << (31 + bits), divisor);
+    args->ints[slot + 2] = 31 + bits;
+}
+
+static Launch *add_launch(Planner *p, int kernel) {
+    Launch *launch = &p->plan->launches[p->plan->launch_count++];
+    *launch = (Launch){
+        .kernel = kernel, .cluster = 1, .pdl = p->gpu->arch >= 90 && p->outline.config.pdl != PDL_OFF};
+    for (int i = 0; i < PTR_COUNT; i++)
+        launch->pointers[i].base = (Pointer)i;
+    launch->args.ints[INT_PDL] = p->outline.config.pdl;
+    return launch;
+}
+
+static void set_matrix(Launch *launch, Pointer pointer, Address address, const Storage *storage) {
+    launch->pointers[pointer] = address;
+    launch->args.wides[WIDE_LDA + pointer] = storage->ld;
+    launch->args.wides[WIDE_STRIDE_A + pointer] = storage->batch_stride;
+}
+
+/* Either source may be NULL. */
+static void add_repack(Planner *p, const Matrix *const from[2], const Matrix to[2]) {
+    if (!from[MAP_A] && !from[MAP_B]) return;
+    Launch *launch = add_launch(p, REPACK_KERNEL);
+    launch->threads = REPACK_THREADS;
+    for (int i = MAP_A; i <= MAP_B; i++) {
+        if (!from[i]) continue;
+        int shift = i * REPACK_ARG_STRIDE;
+        int64_t line_bytes = matrix_line_length(from[i]) * dtype_bytes(from[i]->dtype);
+        int64_t line_chunks = CEIL_DIV(line_bytes, 16),
+                chunks = line_chunks * matrix_lines(from[i]) * from[i]->layers;
+        set_matrix(launch, (Pointer)(PTR_A + i), from[i]->address, &from[i]->storage);
+        set_matrix(launch, (Pointer)(PTR_C + i), to[i].address, &to[i].storage);
+        launch->args.ints[INT_REPACK_A_CHUNKS + shift] = (int32_t)chunks;
+        launch->args.ints[INT_REPACK_A_LINE_LENGTH + shift] = (int32_t)matrix_line_length(from[i]);
+        set_divisor(&launch->args, INT_REPACK_A_LINE_CHUNKS + shift, line_chunks);
+        set_divisor(&launch->args, INT_REPACK_A_LINES + shift, matrix_lines(from[i]));
+        launch->blocks += (int)CEIL_DIV(chunks, (int64_t)REPACK_THREADS * REPACK_THREAD_CHUNKS);
+        if (i == MAP_A) launch->args.ints[INT_REPACK_A_BLOCKS] = launch->blocks;
+    }
+}
+
+static TensorMap make_map(const Matrix *x, const int box[2], int swizzle_bytes) {
+    int64_t element = dtype_bytes(x->dtype);
+    TensorMap map = {.used = true,
+                     .address = x->address,
+                     .dtype = x->dtype,
+                     .extent = {matrix_line_length(x), matrix_lines(x), x->layers},
+                     .stride_bytes = {x->storage.ld * element, x->storage.batch_stride * element},
+                     .box = {box[0], box[1]},
+                     .swizzle_bytes = swizzle_bytes};
+    /* A stride that is never taken must still be valid. */
+    if (map.extent[1] == 1) map.stride_bytes[0] = ROUND_UP(map.extent[0] * element, 16);
+    if (map.extent[2] == 1) map.stride_bytes[1] = MIN(map.stride_bytes[0] * map.extent[1], 1LL << 39);
+    return map;
+}
+
+static void set_maps(const Planner *p, const Matrix matrices[MAP_COUNT], Launch *launch) {
+    /* What PTX's createpolicy gives for each priority with a fraction of 1. */
+    static const int64_t policies[] = {[EVICT_NORMAL] = 0x1000000000000000,
+                                       [EVICT_FIRST] = 0x12F0000000000000,
+                                       [EVICT_LAST] = 0x14F0000000000000};
+    const Config *c = &p->outline.config;
+    const Geometry *g = &p->geometry;
+    launch->args.wides[WIDE_POLICY_A] = policies[c->evict_a];
+    launch->args.wides[WIDE_POLICY_B] = policies[c->evict_b];
+    launch->args.wides[WIDE_POLICY_D] = policies[c->evict_d];
+    for (int i = MAP_A; i <= MAP_B && g->staged[i].box[0]; i++) {
+        Matrix x = matrices[i];
+        if (x.k == 0) x = (Matrix){{PTR_WORKSPACE, 0}, x.dtype, x.k_major, 1, 1, 1, {0}};
+        launch->maps[i] = make_map(&x, g->staged[i].box, g->staged[i].slab_bytes);
+        launch->maps[i].round_to_tf32 = x.dtype == DTYPE_FP32;
+        launch->maps[i].promotion_bytes = 128 * c->l2_promotion;
+    }
+    if (g->stores_by_tma)
+        launch->maps[MAP_D] =
+            make_map(&matrices[MAP_D], (int[]){g->window_cols, g->window_rows},
+                     c->smem_swizzle && g->window_slab_bytes > 16 ? g->window_slab_bytes : 0);
+}
+
+static void set_schedule(const Planner *p, const Launching *l, KernelArgs *args) {
+    const Config *c = &p->outline.config;
+    int64_t k_tiles = p->outline.k_tiles, group_rows = MIN(c->tile_group, l->tiles_m);
+    args->ints[INT_UNITS] = (int32_t)l->units;
+    args->ints[INT_TILES_M] = (int32_t)l->tiles_m;
+    args->ints[INT_TILES_N] = (int32_t)l->tiles_n;
+    args->ints[INT_SHARE] = (int32_t)(k_tiles / c->split_k);
+    args->ints[INT_LONGER_SHARES] = (int32_t)(k_tiles % c->split_k);
+    args->ints[INT_STREAM_TILES] = (int32_t)l->stream_tiles;
+    set_divisor(args, INT_K_TILES, k_tiles);
+    set_divisor(args, INT_SPLITS, l->splits);
+    set_divisor(args, INT_BATCH_TILES, l->tiles_m * l->tiles_n);
+    set_divisor(args, INT_GROUP_TILES, group_rows * l->tiles_n);
+    set_divisor(args, INT_GROUP_ROWS, group_rows);
+    set_divisor(args, INT_LAST_GROUP_ROWS, (l->tiles_m - 1) % group_rows + 1);
+    set_divisor(args, INT_STREAM_SHARE, MAX(1, CEIL_DIV(l->stream_tiles * k_tiles, l->clusters)));
+}
+
+static Address chunk_address(Pointer pointer, const Storage *storage, const Chunk *chunk, DType dtype) {
+    int64_t elements = chunk->layer * storage->batch_stride + chunk->row * storage->ld + chunk->col;
+    return (Address){pointer, elements * dtype_bytes(dtype)};
+}
+
+static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
+    const Problem *problem = &p->plan->problem;
+    const Footprint *f = &p->outline.footprint;
+    Launching l =
+        outline_launching(&p->outline, &p->geometry, p->gpu, chunk->rows, chunk->cols, chunk->layers);
+    Launch *launch = add_launch(p, MAIN_KERNEL);
+    launch->blocks = (int)l.clusters * f->cluster;
+    launch->threads = f->threads;
+    launch->cluster = f->cluster;
+    launch->smem_bytes = f->smem_bytes;
+
+    DType out = problem->out_dtype;
+    Matrix d = {chunk_address(PTR_D, &problem->d, chunk, out),
+                out,
+                true,
+                chunk->rows,
+                chunk->cols,
+                chunk->layers,
+                problem->d};
+    set_matrix(launch, PTR_A, operands[MAP_A].address, &operands[MAP_A].storage);
+    set_matrix(launch, PTR_B, operands[MAP_B].address, &operands[MAP_B].storage);
+    set_matrix(launch, PTR_C, chunk_address(PTR_C, &problem->c, chunk, out), &problem->c);
+    set_matrix(launch, PTR_D, d.address, &d.storage);
+    launch->pointers[PTR_RESIDUAL] = chunk_address(PTR_RESIDUAL, &problem->c, chunk, out);
+    launch->pointers[PTR_BIAS].offset = chunk->col * dtype_bytes(out);
+    launch->pointers[PTR_ROW_SCALE].offset = chunk->row * 4;
+    launch->pointers[PTR_COL_SCALE].offset = chunk->col * 4;
+    set_maps(p, (Matrix[]){operands[MAP_A], operands[MAP_B], d}, launch);
+
+    int32_t *ints = launch->args.ints;
+    ints[INT_M] = (int32_t)chunk->rows;
+    ints[INT_N] = (int32_t)chunk->cols;
+    ints[INT_K] = (int32_t)problem->k;
+    ints[INT_A_BATCHED] = operands[MAP_A].layers > 1;
+    ints[INT_B_BATCHED] = operands[MAP_B].layers > 1;
+    ints[INT_UP_OFFSET] = (int32_t)problem_out_cols(problem);
+    set_schedule(p, &l, &launch->args);
+}
+
+/* Chunks run along M first, so a copy of B lasts for a whole column of them. */
+static void add_chunk(Planner *p, const Chunk *chunk) {
+    const Outline *o = &p->outline;
+    const Problem *problem = &p->plan->problem;
+    Matrix a = problem_operand(problem, MAP_A), b = problem_operand(problem, MAP_B);
+    Matrix largest_a = matrix_part(&a, 0, o->chunk_batch, 0, o->chunk_m);
+    a = matrix_part(&a, chunk->layer, chunk->layers, chunk->row, chunk->rows);
+    b = matrix_part(&b, chunk->layer, chunk->layers, chunk->col, chunk->cols * p->geometry.planes);
+
+    int64_t a_offset = WORKSPACE_COUNTER_BYTES + o->partial_bytes;
+    int64_t b_offset = a_offset + (o->repack_a ? matrix_repacked_bytes(&largest_a) : 0);
+    Matrix operands[] = {o->repack_a ? matrix_repacked(&a, a_offset) : a,
+                         o->repack_b ? matrix_repacked(&b, b_offset) : b};
+    bool a_changes = o->chunk_m < problem->m || chunk->col == 0;
+    add_repack(
+        p,
+        (const Matrix *[]){o->repack_a && a_changes ? &a : NULL, o->repack_b && chunk->row == 0 ? &b : NULL},
+        operands);
+    add_main(p, chunk, operands);
+}
+
+static KernelSpec repack_spec(const KernelSpec *main) {
+    DType alike = main->dtype == DTYPE_FP16   ? DTYPE_BF16
+                  : main->dtype == DTYPE_E5M2 ? DTYPE_E4M3
+                                              : main->dtype;
+    return (KernelSpec){.kind = KERNEL_REPACK,
+                        .arch = main->arch,
+                        .config = config_default(FAMILY_SIMT),
+                        .dtype = alike,
+                        .b_dtype = alike,
+                        .out_dtype = alike};
+}
+
+bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, const PlanOptions *options,
+                 Plan *plan, Error *err) {
+    Planner p = {.plan = plan, .gpu = gpu};
+    const Outline *o = &p.outline;
+    *plan = (Plan){.problem = *problem};
+    if (!outline_compute(problem, config, gpu, options, &p.outline, err) ||
+        !geometry_compute(&o->spec, &p.geometry, err))
+        return false;
+    plan->config = o->config;
+    plan->workspace_bytes = o->workspace_bytes;
+    if (o->chunks == 0) return true;
+
+    plan->kernels[plan->kernel_count++] = o->spec;
+    if (o->repack_a || o->repack_b) plan->kernels[plan->kernel_count++] = repack_spec(&o->spec);
+    plan->launches =
+        aligned_alloc(alignof(Launch), sizeof(Launch) * (size_t)(o->chunks * plan->kernel_count));
+    if (!plan->launches) return error_set(err, ERR_SYSTEM, "out of memory for a plan");
+
+    int64_t width = problem_out_cols(problem);
+    for (int64_t layer = 0; layer < problem->batch; layer += o->chunk_batch)
+        for (int64_t col = 0; col < width; col += o->chunk_n)
+            for (int64_t row = 0; row < problem->m; row += o->chunk_m)
+                add_chunk(&p, &(Chunk){layer, row, col, MIN(o->chunk_batch, problem->batch - layer),
+                                       MIN(o->chunk_m, problem->m - row), MIN(o->chunk_n, width - col)});
+    return true;
+}
+
+void plan_destroy(Plan *plan) {
+    free(plan->launches);
+    *plan = (Plan){0};
+}
+
+float fold_neutral(Fold fold) {
+    return fold == FOLD_SUM ? 0 : fold == FOLD_MAX ? -INFINITY : INFINITY;
+}
+
+void launch_bind(const Plan *plan, const Launch *launch, const Call *call, KernelArgs *args) {
+    size_t first = offsetof(KernelArgs, ints);
+    memcpy((char *)args + first, (const char *)&launch->args + first, sizeof *args - first);
+    for (int i = 0; i < PTR_COUNT; i++)
+        args->pointers[i] = address_resolve(launch->pointers[i], call);
+    args->floats[FLOAT_ALPHA] = call->alpha;
+    args->floats[FLOAT_BETA] = call->beta;
+    const Problem *problem = &plan->problem;
+    for (int i = 0; i < problem->fold_count; i++)
+        args->floats[FLOAT_INITIAL + i] =
+            problem->has_initial ? call->initial : fold_neutral(problem->folds[i]);
+}
