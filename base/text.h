@@ -16,3 +16,8 @@ bool text_open(Text *text, Error *err);
 /* Fails if memory ran out at any point. */
 bool text_finish(Text *text, Error *err);
 void text_close(Text *text);
+
+/* The bytes of the mark that some editors put at the start of a UTF-8 file: 3, or 0 where there is none. */
+static inline size_t bom_length(const char *text) {
+    return text[0] == '\xEF' && text[1] == '\xBB' && text[2] == '\xBF' ? 3 : 0;
+}

@@ -65,7 +65,7 @@ void gpu_set_rates(Gpu *gpu, double peak_dram_tb_per_s) {
     }
 }
 
-static double peak_tflops(const Gpu *gpu, const Problem *problem) {
+double gpu_peak_tflops(const Gpu *gpu, const Problem *problem) {
     const double fp8_speedup = 1600.0 / 830; /* as reached on the H100 */
     if (problem->kind == PROBLEM_REDUCTION) return gpu->fp32_tflops;
     if (dtype_bytes(problem->dtype) == 1) return gpu->tensor_tflops * (gpu->arch >= 89 ? fp8_speedup : 1);
@@ -77,6 +77,6 @@ static double peak_tflops(const Gpu *gpu, const Problem *problem) {
 
 double gpu_floor_us(const Gpu *gpu, const Problem *problem) {
     double memory_ps = problem_bytes(problem) / gpu->dram_tb_per_s;
-    double compute_ps = problem_flops(problem) / peak_tflops(gpu, problem);
+    double compute_ps = problem_flops(problem) / gpu_peak_tflops(gpu, problem);
     return 1 + fmax(memory_ps, compute_ps) * 1e-6;
 }

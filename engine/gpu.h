@@ -18,6 +18,8 @@ typedef struct {
 /* "h100", "h200", "a100", ...; an unknown name's error lists the known ones. */
 bool gpu_named(const char *name, Gpu *gpu, Error *err);
 
+/* The attainable rate of arithmetic at this problem's precision. */
+double gpu_peak_tflops(const Gpu *gpu, const Problem *problem);
 /* 1 us + max(bytes / bandwidth, flops / peak): a time that no kernel beats by much. */
 double gpu_floor_us(const Gpu *gpu, const Problem *problem);
 

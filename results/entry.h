@@ -4,6 +4,7 @@
 
 #include "engine/config.h"
 #include "engine/gpu.h"
+#include "problems/workload.h"
 
 typedef struct {
     double us;     /* the median; 0 when it was not measured, since nothing takes no time */
@@ -51,9 +52,9 @@ typedef enum { SOURCE_PREDICTED, SOURCE_MEASURED } Source;
 
 typedef struct {
     Problem problem;
-    char name[128], group[64]; /* the user's labels, or empty */
-    int64_t calls;             /* how often the workload makes this call; 0 where unknown */
-    Gpu gpu; /* a file keeps the model, arch, sm_count and the three rates; the rest load as 0 */
+    char name[MAX_LABEL_BYTES + 1], group[MAX_LABEL_BYTES + 1]; /* the user's labels, or empty */
+    int64_t calls; /* how often the workload makes this call; 0 where unknown */
+    Gpu gpu;       /* a file keeps the model, arch, sm_count and the three rates; the rest load as 0 */
     Versions versions;
     Source source;       /* a predicted entry carries no measured figure */
     double predicted_us; /* by the cost model; 0 where absent */
@@ -74,6 +75,13 @@ static inline double timing_sum_us(const Timing *timing) {
     return timing->graph.us + timing->alone.us;
 }
 
+typedef struct {
+    double a, b;
+} TimePair;
+
+/* The same sums, over only the methods that timed both; zeros if there is none. */
+TimePair timing_common_us(const Timing *a, const Timing *b);
+
 /* baseline / ours, or 0 where either is absent. */
 static inline double time_speedup(Time ours, Time baseline) {
     return time_present(ours) ? baseline.us / ours.us : 0;
@@ -88,3 +96,8 @@ static inline const Winner *entry_winner(const Entry *entry) {
 int gpu_compare(const Gpu *a, const Gpu *b);
 /* A tuned file's order: by problem, then by GPU. */
 int entry_compare(const Entry *a, const Entry *b);
+
+/* Which of two entries for one problem and GPU to keep, when no race decided: a measurement before a
+ * prediction, this generator's before another's, then the faster, then the later. The loser still gives a
+ * winner or a label that the other lacks. */
+Entry entry_settle(const Entry *earlier, const Entry *later);

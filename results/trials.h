@@ -14,7 +14,7 @@ typedef enum {
     OUTCOME_COUNT
 } Outcome;
 
-extern const char *const outcome_names[OUTCOME_COUNT];
+extern const char *const outcome_names[OUTCOME_COUNT + 1]; /* ended by NULL */
 
 typedef struct {
     Problem problem;

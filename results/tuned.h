@@ -4,7 +4,7 @@
 
 #include "results/entry.h"
 
-enum { TUNED_FORMAT = 1, TUNED_MAX_ENTRIES = 200000, TUNED_MAX_BYTES = 256 << 20 };
+enum { TUNED_FORMAT = 1, TUNED_MAX_ENTRIES = 100000, TUNED_MAX_BYTES = 256 << 20 };
 
 /* At most one entry for each problem and GPU, in entry_compare's order. Safe to read from many threads. */
 typedef struct Tuned Tuned;
