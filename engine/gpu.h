@@ -25,3 +25,6 @@ double gpu_floor_us(const Gpu *gpu, const Problem *problem);
 
 /* Sets the three rates of a queried device: the known model's, or else estimates from its other fields. */
 void gpu_set_rates(Gpu *gpu, double peak_dram_tb_per_s);
+
+/* Completes a GPU read from a file with the limits, and any missing rates, of the known one most like it. */
+bool gpu_restore_limits(Gpu *gpu, Error *err);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
@@ -15,6 +16,8 @@
 #include <xxhash.h>
 
 enum { KEPT_BYTES = 256 << 20, BUCKETS = 1 << 12, MAX_THREADS = 32, NICENESS = 10 };
+/* Without slack, each compile hands its heap back to the system and the next faults it in again. */
+enum { HEAP_SLACK_BYTES = 64 << 20 };
 
 typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_DONE, JOB_STATES } JobState;
 
@@ -131,6 +134,7 @@ CompilePool *pool_create(int threads, Error *err) {
                           .settled = PTHREAD_COND_INITIALIZER};
     for (int state = 0; state < JOB_STATES; state++)
         TAILQ_INIT(&pool->jobs[state]);
+    mallopt(M_TOP_PAD, HEAP_SLACK_BYTES);
     if (threads <= 0) threads = usable_cores();
     for (; pool->thread_count < threads && pool->thread_count < MAX_THREADS; pool->thread_count++) {
         int failure = pthread_create(&pool->threads[pool->thread_count], NULL, work, pool);
