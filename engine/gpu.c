@@ -51,18 +51,42 @@ static double tensor_flops_per_clock(int arch) {
     return arch / 10 == 10 ? 8192 * sustained : 1024;
 }
 
+/* The known GPU of the same model, or else the first of the same architecture, or else NULL. */
+static const Gpu *closest_known(const Gpu *gpu) {
+    const Gpu *closest = NULL;
+    for (int i = 0; i < COUNT_OF(known); i++)
+        if (known[i].gpu.arch == gpu->arch && (!closest || strcmp(known[i].gpu.model, gpu->model) == 0))
+            closest = &known[i].gpu;
+    return closest;
+}
+
+static void copy_rates(const Gpu *from, Gpu *to) {
+    to->dram_tb_per_s = from->dram_tb_per_s;
+    to->tensor_tflops = from->tensor_tflops;
+    to->fp32_tflops = from->fp32_tflops;
+}
+
 void gpu_set_rates(Gpu *gpu, double peak_dram_tb_per_s) {
     double tera_sm_clocks = gpu->sm_count * gpu->clock_mhz * 1e-6;
     gpu->dram_tb_per_s = 0.95 * peak_dram_tb_per_s;
     gpu->tensor_tflops = tera_sm_clocks * tensor_flops_per_clock(gpu->arch);
     gpu->fp32_tflops = tera_sm_clocks * (gpu->arch <= 80 ? 128 : 256);
-    for (int i = 0; i < COUNT_OF(known); i++) {
-        const Gpu *model = &known[i].gpu;
-        if (strcmp(gpu->model, model->model) != 0 || gpu->sm_count != model->sm_count) continue;
-        gpu->dram_tb_per_s = model->dram_tb_per_s;
-        gpu->tensor_tflops = model->tensor_tflops;
-        gpu->fp32_tflops = model->fp32_tflops;
-    }
+    const Gpu *like = closest_known(gpu);
+    if (like && strcmp(like->model, gpu->model) == 0 && like->sm_count == gpu->sm_count)
+        copy_rates(like, gpu);
+}
+
+bool gpu_restore_limits(Gpu *gpu, Error *err) {
+    const Gpu *like = closest_known(gpu);
+    if (!like)
+        return error_set(err, ERR_UNSUPPORTED, "the limits of sm_%d are unknown without such a GPU",
+                         gpu->arch);
+    Gpu restored = *like;
+    memcpy(restored.model, gpu->model, sizeof restored.model);
+    if (gpu->sm_count > 0) restored.sm_count = gpu->sm_count;
+    if (gpu->dram_tb_per_s > 0 && gpu->tensor_tflops > 0 && gpu->fp32_tflops > 0) copy_rates(gpu, &restored);
+    *gpu = restored;
+    return true;
 }
 
 double gpu_peak_tflops(const Gpu *gpu, const Problem *problem) {

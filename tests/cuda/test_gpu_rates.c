@@ -61,11 +61,25 @@ static void estimates_are_near_the_known_rates(void **state) {
     }
 }
 
+static void limits_come_from_the_model_or_its_architecture(void **state) {
+    (void)state;
+    Error err;
+    Gpu same = {.model = "NVIDIA H200", .arch = 90}, alien = {.arch = 75};
+    Gpu sibling = {.model = "NVIDIA H100 PCIe", .arch = 90, .sm_count = 114};
+    assert_true(gpu_restore_limits(&same, &err) && gpu_restore_limits(&sibling, &err));
+    assert_int_equal(same.l2_bytes, named("h200").l2_bytes);
+    assert_int_equal(sibling.smem_per_block, named("h100").smem_per_block);
+    assert_int_equal(sibling.sm_count, 114);
+    assert_string_equal(sibling.model, "NVIDIA H100 PCIe");
+    assert_false(gpu_restore_limits(&alien, &err));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_unknown_name_lists_the_known),
         cmocka_unit_test(the_floor_follows_type_and_math),
         cmocka_unit_test(estimates_are_near_the_known_rates),
+        cmocka_unit_test(limits_come_from_the_model_or_its_architecture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
