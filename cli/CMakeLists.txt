@@ -5,3 +5,7 @@ foreach(folder plots deploy search measure results engine problems base)
     target_link_libraries(mmtune PRIVATE mm_${folder})
   endif()
 endforeach()
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(preloaded.c PROPERTIES COMPILE_DEFINITIONS MMTUNE_BIN_TO_LIB="${bin_to_lib}")
+add_dependencies(mmtune mmtune_preload)

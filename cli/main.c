@@ -25,21 +25,24 @@ static void print_commands(FILE *out) {
           out);
 }
 
-static bool dispatch(int argc, char **argv, Error *err) {
+static bool dispatch(int argc, char **argv, int *exit_status, Error *err) {
     const char *name = argc > 1 ? argv[1] : "";
     if (strcmp(name, "--version") == 0) {
         puts("mmtune " MMTUNE_VERSION);
         return true;
     }
     if (strcmp(name, "help") == 0 && argc > 2)
-        return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL}, err);
+        return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL}, exit_status, err);
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
         print_commands(stdout);
         return true;
     }
     for (int i = 0; i < COUNT_OF(commands); i++) {
         CommandLine line = {.command = commands[i], .count = argc - 1, .arguments = argv + 1};
-        if (commands[i] && strcmp(name, commands[i]->name) == 0) return commands[i]->run(&line, err);
+        if (!commands[i] || strcmp(name, commands[i]->name) != 0) continue;
+        bool ok = commands[i]->run(&line, err);
+        *exit_status = line.exit_status;
+        return ok;
     }
     print_commands(stderr);
     if (argc < 2) return error_set(err, ERR_USAGE, "no command was given");
@@ -48,10 +51,11 @@ static bool dispatch(int argc, char **argv, Error *err) {
 
 int main(int argc, char **argv) {
     Error err = {ERR_INTERNAL, "a command failed without giving a cause"};
-    bool ok = dispatch(argc, argv, &err) || err.kind == ERR_NONE;
+    int exit_status = 0;
+    bool ok = dispatch(argc, argv, &exit_status, &err) || err.kind == ERR_NONE;
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))
         ok = error_set(&err, ERR_SYSTEM, "cannot write to standard output: %s", strerror(errno));
-    if (ok) return 0;
+    if (ok) return exit_status;
     fprintf(stderr, "mmtune: %s\n", err.text);
     return err.kind == ERR_USAGE ? 2 : 1;
 }

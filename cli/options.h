@@ -33,6 +33,7 @@ struct CommandLine {
     int count; /* after options_parse, the arguments that are not options, followed by a NULL */
     char **arguments;
     int before_dashes; /* how many of them came before a "--"; all, where there was none */
+    int exit_status;   /* mmtune's own if the command succeeds: that of a program that it ran */
 };
 
 typedef struct {

@@ -8,5 +8,6 @@
 bool problem_from_public(const mmtune_problem *given, Problem *problem, Error *err);
 mmtune_problem problem_to_public(const Problem *problem);
 
+Call call_from_public(const mmtune_args *args, const Problem *problem);
 /* The result points into `call` for alpha and beta. */
 mmtune_args call_to_public(const Call *call, size_t workspace_bytes);
