@@ -16,3 +16,7 @@ static inline int power_of_two_dividing(int64_t value, int limit) {
     int64_t bits = value | limit;
     return (int)(bits & -bits);
 }
+
+static inline int64_t gcd(int64_t a, int64_t b) {
+    return b ? gcd(b, a % b) : a < 0 ? -a : a;
+}

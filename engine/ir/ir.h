@@ -103,6 +103,9 @@ struct Ir {
 /* An empty kernel, with its cursor inside the three binds. It lives as long as the arena. */
 Ir *ir_create(Arena *arena, const KernelSpec *spec, const Geometry *geometry);
 
+/* The statements inside those binds. */
+Stmt **ir_thread_body(Ir *ir);
+
 /* Statements. Those with a body leave it open until ir_end. */
 Stmt *ir_append(Ir *ir, Stmt stmt, int operand_count, const Operand *operands);
 void ir_open(Ir *ir, Stmt *stmt);
@@ -159,9 +162,11 @@ void ir_copy(Ir *ir, Scope scope, Operand to, Operand from, const Multicast *mul
  * replaces the plane unless `accumulate` holds. */
 void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Operand col_side,
             Expr *accumulate);
-/* Opens the body that runs with the total, which is returned. Its map is set when it is lowered. */
-Fragment *ir_grid_reduce(Ir *ir, Fragment *partial, const Work *work);
-/* `stage` is the pipeline stage that it may borrow, or NULL. */
+/* Opens the body that runs with the total, which is returned. Its map is set when it is lowered. A
+ * cluster reduction with smem_reuse borrows `pipeline`'s memory. */
+Fragment *ir_grid_reduce(Ir *ir, Fragment *partial, const Work *work, Pipeline *pipeline);
+/* With smem_reuse it borrows `pipeline`'s memory: the `stage` that has been acquired for it, or if that is
+ * NULL all of it, the main loop being over for good. */
 void ir_epilogue(Ir *ir, Fragment *total, const Work *work, Pipeline *pipeline, Expr *stage);
 
 /* Visits every statement, outer ones first, with the cursor where it stood. A rewriter that returns true has
@@ -171,6 +176,7 @@ void ir_rewrite(Ir *ir, Stmt **list, Rewriter rewriter, void *context);
 /* Moves a list of statements to the cursor. */
 void ir_splice(Ir *ir, Stmt *list);
 
+extern const char *const scope_names[];
 void expr_print(const Expr *e, FILE *out);
 void stmt_print_line(const Stmt *stmt, FILE *out); /* without its body or a newline */
 void ir_print(const Ir *ir, FILE *out);
