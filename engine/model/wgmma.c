@@ -99,7 +99,7 @@ static KnobValues sides_for(const Goal *goal, const Knob *knob, int64_t extent, 
     if (pins_include(goal->pins, knob)) return all;
     for (int i = 0; i < all.count; i++) {
         int side = all.values[i];
-        if (side_is_snug(extent, side, side > 128 ? 16 : granule) || side_is_snug(extent, side, 64))
+        if ((side <= 128 && side_is_snug(extent, side, granule)) || side_is_snug(extent, side, 16) || side_is_snug(extent, side, 64))
             kept.values[kept.count++] = side;
     }
     return kept;
@@ -108,7 +108,7 @@ static KnobValues sides_for(const Goal *goal, const Knob *knob, int64_t extent, 
 static bool is_promising(const Goal *goal, const Config *c) {
     if (goal->pins && goal->pins->pinned & TILE_KNOBS & ~KNOB_BIT(family)) return true;
     int rows = rows_of(c), area = c->tile_m * c->tile_n;
-    if ((rows > INSTRUCTION_ROWS && rows % INSTRUCTION_ROWS) || area > 208 * 256) return false;
+    if (rows % (rows > INSTRUCTION_ROWS ? INSTRUCTION_ROWS : 16) || area > 208 * 256) return false;
     /* With many waves, a small tile only adds traffic, unless the problem is as narrow as the tile. */
     const Problem *p = goal->problem;
     bool could_grow = (c->tile_m < 64 && p->m >= 2 * c->tile_m) || (c->tile_n < 64 && p->n >= 2 * c->tile_n);
