@@ -50,7 +50,7 @@ static double tile_load_bytes(const Load *load, double extent, int side, bool k_
     double element = dtype_bytes(load->outline->spec.dtype);
     double depth = fmin(load->config->tile_k, (double)load->problem->k);
     double row_bytes = k_major ? load->config->tile_k * element : power_of_two_dividing(side, 64) * element;
-    return extent * depth * element * (1 + costs.narrow_row_bytes / fmin(row_bytes, 256));
+    return extent * depth * element * (1 + costs.narrow_row_bytes * fmax(0, 1 / row_bytes - 1.0 / 256));
 }
 
 static double l2_us(const Load *load) {
@@ -83,12 +83,14 @@ static double dram_us(const Load *load) {
     return bytes / (load->gpu->dram_tb_per_s * 1e6);
 }
 
-/* A stage is refilled only after it is used, so the others must cover the round trip. */
-static double latency_us(const Load *load, double dram_share) {
+/* Each stage goes round and round: requested, loaded, used. The others must keep the SM busy meanwhile. */
+static double latency_us(const Load *load, const double *term_us) {
+    double dram_share = term_us[TERM_DRAM] / fmax(term_us[TERM_DRAM], term_us[TERM_MATH] + 1e-3);
     double round_trip = costs.l2_latency_us + (costs.dram_latency_us - costs.l2_latency_us) * dram_share;
-    double trips = load->steps / fmax(load->config->stages - 1, 0.7);
-    if (load->config->grid == GRID_TILES && load->config->stages >= load->steps) trips = 0;
-    return load->sm_units / load->neighbours * trips * round_trip;
+    double trips = load->sm_units / load->neighbours *
+                   fmax(0, load->steps - (load->config->grid == GRID_TILES ? load->config->stages : 0));
+    double held_us = fmax(term_us[TERM_MATH], term_us[TERM_SMEM]) + term_us[TERM_L2];
+    return (trips * round_trip + held_us / load->neighbours) / load->config->stages;
 }
 
 static double store_rate(const Load *load) {
@@ -145,8 +147,7 @@ static double reduction_us(const Load *load) {
 
 static double launch_us(const Load *load) {
     const Footprint *footprint = &load->outline->footprint;
-    double us =
-        costs.launch_us + costs.block_start_us + (footprint->cluster > 1 ? costs.cluster_launch_us : 0);
+    double us = costs.launch_us + costs.block_start_us + log2(footprint->cluster) * costs.cluster_launch_us;
     if (load->config->pdl == PDL_OFF) return us + costs.no_pdl_us;
     bool crowded = 2 * load->neighbours * (footprint->smem_bytes + 1024) > load->gpu->smem_per_sm;
     return us + (crowded ? costs.crowded_pdl_us : 0);
@@ -176,7 +177,12 @@ static double combine(const Load *load, const double *term_us) {
         between += (load->sm_units / load->neighbours - 1) * costs.block_start_us;
     bool hidden = c->teamwork == TEAM_PINGPONG || load->neighbours > 1;
     double busy = hidden ? side_by_side(loop, between) : loop + between;
-    return term_us[TERM_LAUNCH] + side_by_side(busy, term_us[TERM_DRAM]) + last;
+    double lockstep = pow(costs.multicast_factor, pow(log2(c->cluster_m * c->cluster_n), 3)) *
+                      pow(costs.large_cluster_factor, fmax(0, log2(load->outline->footprint.cluster) - 2));
+    double write_us = (double)load->outline->units / c->split_k * load->rows * load->cols *
+                      dtype_bytes(load->problem->out_dtype) / (load->gpu->dram_tb_per_s * 1e6);
+    double stalled = hidden ? 0 : costs.store_stall_share * fmin(loop, write_us) * between / (between + loop);
+    return term_us[TERM_LAUNCH] + side_by_side(busy, term_us[TERM_DRAM]) * lockstep + stalled + last;
 }
 
 Prediction model_predict(const Problem *problem, const Outline *outline, const Gpu *gpu) {
@@ -188,7 +194,7 @@ Prediction model_predict(const Problem *problem, const Outline *outline, const G
     us[TERM_SMEM] = cycles_us(&load, sm_steps * step.smem_cycles);
     us[TERM_L2] = l2_us(&load);
     us[TERM_DRAM] = dram_us(&load);
-    us[TERM_LATENCY] = latency_us(&load, us[TERM_DRAM] / fmax(us[TERM_DRAM], fmax(us[TERM_MATH], 1e-3)));
+    us[TERM_LATENCY] = latency_us(&load, us);
     us[TERM_EPILOGUE] = ceil(load.sm_units) * epilogue_us(&load);
     us[TERM_REDUCTION] = (outline->stream_tiles > 0 ? 1 : load.sm_units) * reduction_us(&load);
     us[TERM_LAUNCH] = launch_us(&load);

@@ -7,9 +7,11 @@ static const struct {
     double overlap_power; /* side-by-side terms combine as this norm; a higher one is nearer their maximum */
 
     double launch_us, no_pdl_us;
-    double crowded_pdl_us; /* the next kernel's blocks find no shared memory until this one's leave */
-    double cluster_launch_us;
-    double block_start_us; /* barriers, descriptors and the first load's round trip */
+    double crowded_pdl_us;       /* the next kernel's blocks find no shared memory until this one's leave */
+    double cluster_launch_us;    /* for each doubling of a cluster */
+    double multicast_factor;     /* blocks that share loads wait for each other */
+    double large_cluster_factor; /* for each doubling past 4: GPCs differ, so some clusters may not fit */
+    double block_start_us;       /* barriers, descriptors and the first load's round trip */
 
     double step_cycles; /* a stage's barriers */
     double smem_rate, smem_fill_share;
@@ -21,6 +23,7 @@ static const struct {
 
     double tile_end_cycles; /* draining the tensor cores and finding the next tile */
     double staging_cycles;
+    double store_stall_share; /* of the time to write D, in which a block that is not hidden does no math */
     double direct_store_rate, accumulator_store_rate, output_store_rate;
     double unaligned_direct_factor, unaligned_staged_factor;
     double unswizzled_conflicts, one_buffer_factor, smem_reuse_cycles;
@@ -34,28 +37,33 @@ static const struct {
     double wgmma_issue_cycles;  /* the least that an instruction takes */
     double wgmma_lone_factor;   /* no second warpgroup fills this one's gaps */
     double wgmma_promote_share; /* of the tensor time, added by moving sums to fp32 registers */
+    double wgmma_step_cycles, wgmma_drain_cycles; /* idle at each stage; more with mma_lag=0 */
+    double wgmma_crowded_factor;                  /* accumulators leave few registers for the rest */
     double mma_efficiency, simt_efficiency;
 } costs = {
-    .overlap_power = 5,
+    .overlap_power = 7,
 
     .launch_us = 0.9,
     .no_pdl_us = 0.8,
     .crowded_pdl_us = 0.3,
-    .cluster_launch_us = 0.15,
+    .cluster_launch_us = 0.1,
+    .multicast_factor = 1.008,
+    .large_cluster_factor = 1.04,
     .block_start_us = 1.0,
 
     .step_cycles = 70,
     .smem_rate = 128,
     .smem_fill_share = 0.4,
-    .sm_load_rate = 56,
-    .l2_rate = 30,
+    .sm_load_rate = 62,
+    .l2_rate = 32,
     .l2_usable_share = 0.5,
-    .narrow_row_bytes = 12,
+    .narrow_row_bytes = 20,
     .l2_latency_us = 0.55,
     .dram_latency_us = 1.0,
 
     .tile_end_cycles = 200,
     .staging_cycles = 250,
+    .store_stall_share = 0.25,
     .direct_store_rate = 14,
     .accumulator_store_rate = 26,
     .output_store_rate = 48,
@@ -81,6 +89,9 @@ static const struct {
     .wgmma_issue_cycles = 16,
     .wgmma_lone_factor = 1.08,
     .wgmma_promote_share = 0.12,
+    .wgmma_step_cycles = 12,
+    .wgmma_drain_cycles = 60,
+    .wgmma_crowded_factor = 1.025,
     .mma_efficiency = 0.65,
     .simt_efficiency = 0.85,
 };

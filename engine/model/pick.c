@@ -90,7 +90,8 @@ bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *e
     }
     if (list.count == 0) shortlist_add_tile(&list, goal, config, GRID_KNOBS | KNOB_BIT(stages));
     if (list.count == 0) shortlist_add_tile(&list, goal, config, ALL_KNOBS & ~TILE_KNOBS);
-    return shortlist_take_diverse(&list, pick, 1) == 1;
+    return shortlist_take_diverse(&list, pick, 1) == 1 ||
+           error_set(err, ERR_ILLEGAL, "%s", list.refusal.text);
 }
 
 static double doublings_apart(int64_t a, int64_t b) {

@@ -10,24 +10,40 @@ static int doublings(int value) {
 
 enum { TRAIT_COUNT = 14 };
 
+/* What tends to decide a config's speed, coarsely, and how alike two configs remain when they differ in it.
+ * They remain more alike where a local move is a cheap way from one to the other. */
 typedef struct {
-    int values[TRAIT_COUNT];
+    struct {
+        int value;
+        double likeness;
+    } of[TRAIT_COUNT];
 } Traits;
 
-/* What tends to decide a config's speed, coarsely. */
 static Traits traits_of(const Config *c) {
-    return (Traits){{c->family, c->swap, doublings(c->tile_m * c->tile_m),
-                     doublings(c->tile_n * c->tile_n) / 2, doublings(c->tile_k), doublings(c->split_k),
-                     c->reduction, c->cluster_k > 1, c->teamwork, c->grid == GRID_STREAM_K,
-                     c->cluster_m * c->cluster_n > 1, c->blocks_per_sm, c->smem_epilogue,
-                     c->thread_m * c->thread_n / 16}};
+    int narrow = MIN(c->tile_m, c->tile_n), wide = MAX(c->tile_m, c->tile_n);
+    return (Traits){{
+        {c->family, 0.2},
+        {doublings(narrow * narrow), 0.5},
+        {doublings(wide * wide), 0.5},
+        {doublings(c->split_k), 0.5},
+        {c->teamwork == TEAM_PINGPONG, 0.3},
+        {c->thread_m * c->thread_n / 16, 0.5},
+        {c->reduction, 0.6},
+        {c->swap, 0.7},
+        {c->blocks_per_sm, 0.7},
+        {c->grid == GRID_STREAM_K, 0.9},
+        {c->cluster_k > 1, 0.8},
+        {c->cluster_m * c->cluster_n > 1, 0.85},
+        {doublings(c->tile_k), 0.9},
+        {c->smem_epilogue, 0.9},
+    }};
 }
 
 uint64_t config_niche(const Config *config) {
     Traits traits = traits_of(config);
     uint64_t niche = 0;
     for (int i = 0; i < TRAIT_COUNT; i++)
-        niche = niche * 31 + (uint64_t)traits.values[i];
+        niche = niche * 31 + (uint64_t)traits.of[i].value;
     return niche;
 }
 
@@ -71,7 +87,7 @@ static double likeness(const Config *a, const Config *b) {
     Traits first = traits_of(a), second = traits_of(b);
     double result = 1;
     for (int i = 0; i < TRAIT_COUNT; i++)
-        if (first.values[i] != second.values[i]) result *= 0.5;
+        if (first.of[i].value != second.of[i].value) result *= first.of[i].likeness;
     return result;
 }
 

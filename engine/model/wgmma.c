@@ -36,9 +36,13 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
     if (lone) math *= c->consumers == 1 ? costs.wgmma_lone_factor : sqrt(costs.wgmma_lone_factor);
     if (outline->spec.promotes) math *= 1 + costs.wgmma_promote_share * (lone ? 3 : 1) * 4 / depth;
 
+    const Footprint *f = &outline->footprint;
+    if (f->accumulators * (outline->spec.promotes ? 2 : 1) + 64 > f->registers)
+        math *= costs.wgmma_crowded_factor;
+    math += costs.wgmma_step_cycles + (c->mma_lag ? 0 : costs.wgmma_drain_cycles);
+
     double read = instructions * (INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
-    return (StepCost){math,
-                      (read + costs.smem_fill_share * outline->footprint.stage_bytes) / costs.smem_rate};
+    return (StepCost){math, (read + costs.smem_fill_share * f->stage_bytes) / costs.smem_rate};
 }
 
 static void derive_team(Config *c, KnobSet open) {
@@ -99,7 +103,8 @@ static KnobValues sides_for(const Goal *goal, const Knob *knob, int64_t extent, 
     if (pins_include(goal->pins, knob)) return all;
     for (int i = 0; i < all.count; i++) {
         int side = all.values[i];
-        if ((side <= 128 && side_is_snug(extent, side, granule)) || side_is_snug(extent, side, 16) || side_is_snug(extent, side, 64))
+        if ((side <= 128 && side_is_snug(extent, side, granule)) || side_is_snug(extent, side, 16) ||
+            side_is_snug(extent, side, 64))
             kept.values[kept.count++] = side;
     }
     return kept;
@@ -115,6 +120,14 @@ static bool is_promising(const Goal *goal, const Config *c) {
     return !could_grow || draft_tiles(p, c) <= 3 * (int64_t)goal->gpu->sm_count;
 }
 
+static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
+    shortlist_add_tile(list, goal, c, ALL_KNOBS);
+    /* Taking turns needs a second tile for each block, and room for a whole one in a consumer's registers. */
+    if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || c.tile_m * c.tile_n > 208 * 128) return;
+    c.teamwork = TEAM_PINGPONG;
+    shortlist_add_tile(list, goal, c, ALL_KNOBS & ~KNOB_BIT(teamwork));
+}
+
 static void seed(const Goal *goal, Shortlist *list) {
     const Problem *p = goal->problem;
     if (p->kind != PROBLEM_MATMUL) return;
@@ -127,7 +140,7 @@ static void seed(const Goal *goal, Shortlist *list) {
             for (int j = 0; j < ns.count; j++) {
                 c.tile_m = ms.values[i];
                 c.tile_n = ns.values[j];
-                if (is_promising(goal, &c)) shortlist_add_tile(list, goal, c, ALL_KNOBS);
+                if (is_promising(goal, &c)) seed_tile(goal, c, list);
             }
 }
 
