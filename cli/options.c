@@ -49,7 +49,7 @@ typedef struct {
 static bool option_field(const char *text, void *target, Error *err) {
     FieldFlag *flag = target;
     flag->values->text[flag->field] = text ? text : "true";
-    return !text || field_check(flag->field, text, err);
+    return !text || field_parse(flag->field, text, &(Problem){0}, err);
 }
 
 enum { MAX_OPTIONS = 96, FIRST_LONG_CODE = 256 };

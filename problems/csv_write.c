@@ -4,12 +4,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A leading ' gets a guard too, so that the reader can tell it from one. */
+bool csv_needs_guard(const char *text) {
+    return text[0] && strchr("=+-@\t\r'", text[0]);
+}
+
 void csv_write_text(const char *text, FILE *out) {
-    /* A leading ' is doubled too, so that the reader can always take one off. */
-    bool guarded = text[0] && strchr("=+-@\t\r'", text[0]);
     bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL;
     if (quoted) fputc('"', out);
-    if (guarded) fputc('\'', out);
+    if (csv_needs_guard(text)) fputc('\'', out);
     for (; *text; text++) {
         if (*text == '"') fputc('"', out);
         fputc(*text, out);

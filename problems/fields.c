@@ -85,6 +85,12 @@ static int64_t integer_field(const Problem *p, Field field) {
     return field == FIELD_M ? p->m : field == FIELD_N ? p->n : field == FIELD_K ? p->k : p->batch;
 }
 
+FieldText field_integer(int64_t value) {
+    FieldText out;
+    snprintf(out.text, sizeof out.text, "%" PRId64, value);
+    return out;
+}
+
 static void append_word(FieldText *out, const char *word) {
     string_append(out->text, sizeof out->text, "%s%s", out->text[0] ? "+" : "", word);
 }
@@ -115,7 +121,7 @@ FieldText problem_field(const Problem *p, Field field) {
         for (int i = 0; i < p->fold_count; i++)
             append_word(&out, fold_names[p->folds[i]]);
         break;
-    default: snprintf(out.text, sizeof out.text, "%" PRId64, integer_field(p, field));
+    default: return field_integer(integer_field(p, field));
     }
     return out;
 }

@@ -41,14 +41,18 @@ bool field_given(const FieldValues *values, Field field);
 /* Gives open fields their defaults, and runs problem_check. A well-formed problem that nothing here can run
  * (fp64, say) fails with ERR_UNSUPPORTED, and any other with ERR_INPUT. */
 bool problem_from_fields(const FieldValues *values, Problem *problem, Error *err);
-/* Whether `text` could be this field's value in some problem. */
-bool field_check(Field field, const char *text, Error *err);
+/* Sets one field and derives nothing from it. */
+bool field_parse(Field field, const char *text, Problem *problem, Error *err);
+/* Takes our names and other programs' ("half", "torch.bfloat16", "R_16BF"). fp64 is ERR_UNSUPPORTED. */
+bool dtype_parse(const char *text, DType *type, Error *err);
 /* Whether the field has a meaning for this kind of problem and its type: `math` has one only for fp32. */
 bool field_applies(const Problem *problem, Field field);
 
 typedef struct {
     char text[96];
 } FieldText;
+
+FieldText field_integer(int64_t value);
 
 /* "" where the field does not apply. */
 FieldText problem_field(const Problem *problem, Field field);

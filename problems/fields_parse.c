@@ -25,7 +25,7 @@ static const char unsupported_dtypes[] =
     "e5m2fnuz"
     " float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu ";
 
-static bool parse_dtype(const char *text, DType *type, Error *err) {
+bool dtype_parse(const char *text, DType *type, Error *err) {
     int index;
     if (parse_choice(text, dtype_names, DTYPE_COUNT, &index, err)) {
         *type = (DType)index;
@@ -113,7 +113,7 @@ static bool parse_storage(Field field, const char *text, Problem *p, Error *err)
     return true;
 }
 
-static bool parse_field(Field field, const char *text, Problem *p, Error *err) {
+bool field_parse(Field field, const char *text, Problem *p, Error *err) {
     int index = 0;
     bool ok;
     switch (field) {
@@ -122,9 +122,9 @@ static bool parse_field(Field field, const char *text, Problem *p, Error *err) {
     case FIELD_K: return parse_integer(text, 1, MAX_EXTENT, &p->k, err);
     case FIELD_BATCH: return parse_integer(text, 1, MAX_BATCH, &p->batch, err);
     case FIELD_LAYOUT: return parse_layout(text, p, err);
-    case FIELD_DTYPE: return parse_dtype(text, &p->dtype, err);
-    case FIELD_B_DTYPE: return parse_dtype(text, &p->b_dtype, err);
-    case FIELD_OUT_DTYPE: return parse_dtype(text, &p->out_dtype, err);
+    case FIELD_DTYPE: return dtype_parse(text, &p->dtype, err);
+    case FIELD_B_DTYPE: return dtype_parse(text, &p->b_dtype, err);
+    case FIELD_OUT_DTYPE: return dtype_parse(text, &p->out_dtype, err);
     case FIELD_EPILOGUE: return parse_epilogue(text, &p->epilogue, err);
     case FIELD_ALPHA: return parse_float(text, &p->alpha, err);
     case FIELD_BETA: return parse_float(text, &p->beta, err);
@@ -144,11 +144,6 @@ static bool parse_field(Field field, const char *text, Problem *p, Error *err) {
     }
 }
 
-bool field_check(Field field, const char *text, Error *err) {
-    Problem scratch = {0};
-    return parse_field(field, text, &scratch, err);
-}
-
 bool field_given(const FieldValues *values, Field field) {
     return values->text[field] && values->text[field][0];
 }
@@ -158,7 +153,7 @@ static bool parse_given(const FieldValues *values, Problem *p, Error *err) {
     bool supported = true;
     for (Field field = 0; field < FIELD_COUNT; field++) {
         Error cause;
-        if (!field_given(values, field) || parse_field(field, values->text[field], p, &cause)) continue;
+        if (!field_given(values, field) || field_parse(field, values->text[field], p, &cause)) continue;
         if (cause.kind != ERR_UNSUPPORTED)
             return error_set(err, cause.kind, "%s: %s", field_table[field].name, cause.text);
         if (supported) *err = cause;

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Well-formed rows that nothing here can run, by cause. */
 typedef struct {
-    char reason[128];
+    char reason[512];
     char first[384]; /* where the first one is: "shapes.csv:12" */
     int64_t rows;
 } WorkloadSkip;
@@ -26,6 +26,7 @@ typedef struct {
     int count;
     WorkloadSkip *skips;
     int skip_count;
+    char notes[2048];               /* lines on what the readers had to assume or leave aside */
     bool default_used[FIELD_COUNT]; /* which of the options' fields filled in some problem */
     bool read_model;                /* whether the options for a model's config had any effect */
 
@@ -54,3 +55,4 @@ void workload_free(Workload *workload);
 void workload_write_csv(const Workload *workload, FILE *out);
 /* One CSV cell of a user's text: quoted where needed, and after a ' where a spreadsheet would evaluate it. */
 void csv_write_text(const char *text, FILE *out);
+bool csv_needs_guard(const char *text);

@@ -212,7 +212,7 @@ static bool decode_problem(const cJSON *object, Problem *problem, Error *err) {
     Error ignored;
     for (Field field = 0; field < FIELD_COUNT; field++)
         if (field_table[field].type == FIELD_IS_WORD && field_given(&fields.values, field) &&
-            !field_check(field, fields.values.text[field], &ignored))
+            !field_parse(field, fields.values.text[field], &(Problem){0}, &ignored))
             return unknown(err);
     return false;
 }
