@@ -39,7 +39,8 @@ static const struct {
     double wgmma_promote_share; /* of the tensor time, added by moving sums to fp32 registers */
     double wgmma_step_cycles, wgmma_drain_cycles; /* idle at each stage; more with mma_lag=0 */
     double wgmma_crowded_factor;                  /* accumulators leave few registers for the rest */
-    double mma_efficiency, simt_efficiency;
+    double wgmma_odd_side_factor; /* rows of D that end in the middle of a sector */
+double mma_efficiency, simt_efficiency;
 } costs = {
     .overlap_power = 7,
 
@@ -92,6 +93,7 @@ static const struct {
     .wgmma_step_cycles = 12,
     .wgmma_drain_cycles = 60,
     .wgmma_crowded_factor = 1.025,
-    .mma_efficiency = 0.65,
+    .wgmma_odd_side_factor = 1.03,
+.mma_efficiency = 0.65,
     .simt_efficiency = 0.85,
 };
