@@ -1,0 +1,181 @@
+/* The fixed cases: one line for each knob value and feature; then, in each family, every layout with every
+ * reduction and staging, and the edges. */
+#include "tests/support/recipe.h"
+
+#include "base/numbers.h"
+
+#include <assert.h>
+#include <stdio.h>
+
+#define SIZE(rows, cols, depth) .sized = true, .m = (rows), .n = (cols), .k = (depth)
+#define OUT(type) .other_out = true, .out_dtype = (type)
+#define STEPS(...) .epilogue = {COUNT_OF(((Step[]){__VA_ARGS__})), {__VA_ARGS__}}
+#define FOLDS(along, ...)                                                                                    \
+    .axis = (along), .fold_count = COUNT_OF(((Fold[]){__VA_ARGS__})), .folds = {__VA_ARGS__}
+#define SMALL "tile_m=64 tile_n=64 stages=2 "
+#define MMA "family=mma tile_m=64 tile_n=64 tile_k=32 stages=3 "
+#define SIMT "family=simt tile_m=64 tile_n=64 tile_k=8 stages=2 "
+#define FP8 "tile_m=64 tile_n=64 tile_k=128 stages=2 "
+#define TF32 .dtype = DTYPE_FP32, .math = MATH_TF32
+
+/* clang-format off */
+static const Recipe singles[] = {
+    /* Shapes of a wgmma tile. */
+    {.config = ""},
+    {"tile_m=16 tile_n=8 stages=1", .layout = "TN"},
+    {"tile_m=32 tile_n=24 tile_k=32 stages=3", .dtype = DTYPE_FP16},
+    {"tile_m=48 tile_n=48 tile_k=16 stages=5", .layout = "NT"},
+    {"tile_m=64 tile_n=40 tile_k=192 stages=2", .layout = "NN"},
+    {"tile_m=64 tile_n=16 tile_k=256 stages=2", .layout = "TT"},
+    {"tile_m=64 tile_n=8 tile_k=512 stages=2", .layout = "TN"},
+    {"tile_m=16 tile_n=16 stages=24", SIZE(40, 40, 3200)},
+    {"tile_m=128 tile_n=256 stages=2 consumers=2 smem_epilogue=output", .layout = "NT"},
+    {"tile_m=192 tile_n=48 tile_k=128 stages=2 consumers=3", .layout = "NT"},
+    {"tile_m=256 tile_n=32 stages=2 consumers=4 smem_epilogue=accumulator", .layout = "NN"},
+    {"tile_m=320 tile_n=64 stages=2 consumers=2 teamwork=cols smem_epilogue=output", .layout = "TN"},
+    {"tile_m=64 tile_n=384 stages=2 consumers=2 teamwork=cols", .layout = "TT"},
+    {"tile_m=8 tile_n=64 swap=on", .layout = "TN"},
+    {"tile_m=24 tile_n=32 swap=on smem_epilogue=output", .layout = "TT"},
+    {"tile_m=16 tile_n=128 swap=on consumers=2 smem_epilogue=accumulator", .layout = "NN"},
+    {"tile_m=32 tile_n=64 swap=on consumers=2 teamwork=cols split_k=2 reduction=cluster", .layout = "NT"},
+
+    /* Grids and clusters. */
+    {SMALL "grid=persistent tile_group=1 pdl=off", .layout = "TN"},
+    {SMALL "grid=persistent tile_group=2 blocks_per_sm=2 smem_epilogue=output smem_reuse=on", .layout = "TT"},
+    {SMALL "grid=persistent smem_epilogue=accumulator smem_reuse=on", .layout = "TN"},
+    {SMALL "grid=even tile_group=4 pdl=late", .layout = "NN"},
+    {SMALL "grid=persistent split_k=3 reduction=last tile_group=16", .layout = "TN"},
+    {SMALL "grid=stream_k tile_group=32", .layout = "TN"},
+    {SMALL "grid=stream_k smem_epilogue=output cluster_m=2", .scaled = true},
+    {SMALL "grid=persistent consumers=2 teamwork=pingpong", .layout = "NT"},
+    {SMALL "grid=even consumers=2 teamwork=pingpong smem_epilogue=output smem_buffers=2 cluster_n=2", .layout = "TN"},
+    {"tile_m=64 tile_n=16 stages=2 blocks_per_sm=3", .layout = "TN"},
+    {"tile_m=64 tile_n=8 stages=2 blocks_per_sm=4", .layout = "TN"},
+    {SMALL "cluster_m=2", .layout = "TT"},
+    {SMALL "cluster_n=2", .layout = "NN"},
+    {SMALL "cluster_m=4 grid=persistent", .layout = "TN"},
+    {SMALL "cluster_n=4", .layout = "TN"},
+    {SMALL "cluster_m=2 cluster_n=2 grid=persistent smem_epilogue=output smem_reuse=on", .layout = "NT"},
+    {SMALL "split_k=8 reduction=cluster smem_reuse=on", .layout = "TN"},
+    {SMALL "split_k=6 reduction=last cluster_k=2", .layout = "TN"},
+    {SMALL "split_k=8 reduction=last cluster_k=4 smem_epilogue=output", .layout = "NT"},
+    {SMALL "split_k=16 reduction=last cluster_k=8", SIZE(40, 56, 2000)},
+    {SMALL "split_k=32 reduction=last cluster_k=16", SIZE(40, 56, 2200)},
+
+    /* Staging, loading and hints. */
+    {SMALL "smem_epilogue=output smem_swizzle=off evict_a=first evict_b=last evict_d=first", .layout = "TN"},
+    {SMALL "smem_epilogue=accumulator smem_swizzle=off smem_buffers=2 l2_promotion=none", .layout = "TN"},
+    {"tile_m=64 tile_n=256 stages=2 smem_epilogue=output smem_buffers=4 evict_d=last", OUT(DTYPE_FP32)},
+    {SMALL "load_a=repack evict_a=last evict_b=first l2_promotion=256", .layout = "NN"},
+    {SMALL "load_b=repack", .layout = "TT"},
+    {SMALL, .constant_b = true},
+
+    /* Any leading dimension and any pointer. */
+    {SMALL, .odd = true},
+    {SMALL "smem_epilogue=output", "NT", .odd = true, .scaled = true},
+    {SMALL "smem_epilogue=accumulator", "TT", .odd = true, .padding = 3, .batch = 2},
+    {SMALL "smem_epilogue=output", "NN", .shifted = true},
+    {SMALL "smem_epilogue=output", "NT", .padding = 8},
+    {SMALL "smem_epilogue=output", "NN", SIZE(157, 77, 201), .padding = 3},
+    {SMALL "smem_epilogue=output swap=on", .odd = true, .shifted = true, OUT(DTYPE_FP32)},
+    {SMALL "split_k=2 reduction=atomic", .odd = true, .shifted = true, OUT(DTYPE_FP32)},
+
+    /* Types. */
+    {SMALL "smem_epilogue=output", .dtype = DTYPE_FP16},
+    {SMALL, .dtype = DTYPE_FP16, OUT(DTYPE_FP32)},
+    {FP8, .dtype = DTYPE_E4M3, STEPS(STEP_TENSOR_SCALE)},
+    {FP8 "smem_epilogue=output", .dtype = DTYPE_E5M2, .other_b = true, .b_dtype = DTYPE_E4M3, .fast_accum = true},
+    {FP8 "swap=on", .dtype = DTYPE_E4M3, .other_b = true, .b_dtype = DTYPE_E5M2, OUT(DTYPE_FP16)},
+    {FP8, "NT", .dtype = DTYPE_E4M3, .odd = true, OUT(DTYPE_FP32)},
+    {SMALL "tile_k=32", TF32},
+    {SMALL "tile_k=32 smem_epilogue=output", "NT", TF32, .odd = true},
+    {SMALL, .dtype = DTYPE_FP32, .math = MATH_SPLIT},
+
+    /* Batches and epilogues. */
+    {SMALL "smem_epilogue=output", .batch = 3},
+    {SMALL "grid=persistent", "NT", .batch = 2, .broadcast_a = true, .scaled = true},
+    {SMALL "split_k=2", "TT", .batch = 2, .broadcast_b = true},
+    {SMALL, STEPS(STEP_BIAS, STEP_RELU)},
+    {SMALL "smem_epilogue=output", STEPS(STEP_BIAS, STEP_GELU, STEP_RESIDUAL)},
+    {SMALL "smem_epilogue=accumulator", STEPS(STEP_ROW_SCALE, STEP_COL_SCALE, STEP_GELU_ERF)},
+    {SMALL "swap=on split_k=2 reduction=last", .odd = true, STEPS(STEP_COL_SCALE, STEP_BIAS, STEP_SILU)},
+    {SMALL, STEPS(STEP_SWIGLU)},
+    {SMALL "smem_epilogue=output split_k=2 reduction=cluster", "TT", STEPS(STEP_BIAS, STEP_SWIGLU, STEP_RESIDUAL)},
+    {SMALL "smem_epilogue=accumulator", .odd = true, STEPS(STEP_COL_SCALE, STEP_SWIGLU)},
+
+    /* The other families. */
+    {MMA "warps_m=1 warps_n=1 tile_m=16 tile_n=32", .dtype = DTYPE_FP16},
+    {MMA "warps_m=4 warps_n=1 smem_epilogue=output smem_reuse=on split_k=2", .layout = "NT"},
+    {MMA "warps_m=1 warps_n=4 smem_epilogue=accumulator smem_swizzle=off", .odd = true},
+    {MMA "warps_m=8 warps_n=1 tile_m=128", STEPS(STEP_BIAS, STEP_GELU)},
+    {MMA "warps_m=1 warps_n=8 tile_n=128", .batch = 2},
+    {SIMT "thread_m=1 thread_n=2 vthreads=1 tile_m=8 tile_n=32", .dtype = DTYPE_FP32},
+    {SIMT "thread_m=2 thread_n=1 vthreads=1 tile_m=16 tile_n=16", "NT", .dtype = DTYPE_FP32, .odd = true},
+    {SIMT "thread_m=4 thread_n=16 vthreads=4", "NN", .dtype = DTYPE_FP32, STEPS(STEP_BIAS, STEP_RELU)},
+    {SIMT "thread_m=16 thread_n=4", "TT", .dtype = DTYPE_FP32, .batch = 2},
+
+    /* Reductions. */
+    {SIMT, SIZE(300, 1000, 0), .dtype = DTYPE_FP32, FOLDS(AXIS_ALL, FOLD_SUM, FOLD_MAX)},
+    {SIMT "split_k=3", SIZE(301, 1003, 0), FOLDS(AXIS_ALL, FOLD_MIN), .has_initial = true},
+    {SIMT "split_k=3 reduction=atomic", SIZE(900, 200, 0), FOLDS(AXIS_COLS, FOLD_SUM, FOLD_MAX, FOLD_MIN)},
+    {SIMT "split_k=2 reduction=last", SIZE(70, 3000, 0), .dtype = DTYPE_FP16, FOLDS(AXIS_ROWS, FOLD_MAX, FOLD_SUM)},
+};
+
+/* Each family runs each of these. Knobs come after the family's own. */
+static const Recipe edges[] = {
+    {"", SIZE(70, 72, 0), .scaled = true},
+    {"split_k=2", SIZE(70, 72, 0), STEPS(STEP_BIAS)},
+    {"", SIZE(0, 72, 64)},
+    {"", SIZE(70, 0, 64)},
+    {"", SIZE(1, 72, 136)},
+    {"", SIZE(70, 1, 136)},
+    {"", SIZE(70, 72, 1)},
+    {"", "NT", SIZE(1, 1, 1)},
+    {"split_k=64 reduction=serial", SIZE(70, 72, 136)},
+    {"split_k=64 reduction=last", SIZE(70, 72, 136)},
+    {"split_k=2 reduction=serial", .scaled = true, .in_place = true, OUT(DTYPE_FP32)},
+    {"split_k=2 reduction=atomic", .scaled = true, .in_place = true, OUT(DTYPE_FP32)},
+    {"split_k=2 reduction=last", .scaled = true},
+    {"split_k=2 reduction=cluster", .scaled = true},
+    {"", .scaled = true, .in_place = true},
+    {"", "NN", .odd = true, .shifted = true, .padding = 2},
+};
+/* clang-format on */
+
+static const char *const family_knobs[FAMILY_COUNT] = {SMALL, MMA, SIMT};
+static const char *const layouts[] = {"TN", "TT", "NT", "NN"};
+
+enum { REDUCTIONS = REDUCTION_LAST + 1, STAGINGS = STAGE_OUTPUT + 1 };
+enum { CROSSED = COUNT_OF(layouts) * REDUCTIONS * STAGINGS, EACH_FAMILY = CROSSED + COUNT_OF(edges) };
+
+int case_fixed_count(void) {
+    return COUNT_OF(singles) + FAMILY_COUNT * EACH_FAMILY;
+}
+
+static Config config_of(const char *first, const char *second) {
+    ConfigText text;
+    snprintf(text.text, sizeof text.text, "%s%s", first, second);
+    Config config;
+    Error err;
+    bool parsed = config_parse(text.text, &config, &err);
+    assert(parsed);
+    return config;
+}
+
+Case case_fixed(int index, const Gpu *gpu) {
+    if (index < COUNT_OF(singles)) {
+        Config config = config_of("", singles[index].config);
+        return recipe_case(&singles[index], &config, gpu);
+    }
+    int family = (index - COUNT_OF(singles)) / EACH_FAMILY, i = (index - COUNT_OF(singles)) % EACH_FAMILY;
+    Recipe recipe =
+        i < CROSSED ? (Recipe){"", .layout = layouts[i / (REDUCTIONS * STAGINGS)]} : edges[i - CROSSED];
+    Config config = config_of(family_knobs[family], recipe.config);
+    if (family == FAMILY_SIMT) recipe.dtype = DTYPE_FP32;
+    if (i < CROSSED) {
+        config.reduction = i % REDUCTIONS;
+        config.split_k = config.reduction == REDUCTION_CLUSTER ? 2 : 3;
+        config.smem_epilogue = i / REDUCTIONS % STAGINGS;
+    }
+    return recipe_case(&recipe, &config, gpu);
+}

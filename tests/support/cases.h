@@ -1,0 +1,28 @@
+/* The (problem, config) pairs that the CPU executor and the GPU tests both run. Sizes follow the GPU that is
+ * passed in, so that there are always more tiles than SMs. */
+#pragma once
+
+#include "engine/plan/plan.h"
+
+typedef struct {
+    Problem problem; /* a pointer whose `align` is below 16 should be exactly that aligned */
+    Config config;
+    bool in_place; /* C is the same buffer as D */
+} Case;
+
+/* A pretend H100 with so few SMs that a CPU can run its cases. */
+Gpu case_small_gpu(void);
+
+/* Every fixed case is legal on an H100. plan_create refuses the wgmma ones elsewhere. */
+int case_fixed_count(void);
+Case case_fixed(int index, const Gpu *gpu);
+
+/* One that plan_create accepts, the same for the same seed and GPU. */
+Case case_random(uint64_t seed, const Gpu *gpu);
+
+typedef struct {
+    char text[900];
+} CaseText;
+
+/* The problem's arguments, then `--config '...'`. */
+CaseText case_arguments(const Case *test);

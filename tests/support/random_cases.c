@@ -1,0 +1,140 @@
+/* Random legal cases. Drawing every knob at once and keeping the legal draws would hardly ever give the
+ * demanding values, so a case starts plain and takes one random change after another, keeping the legal ones.
+ */
+#include "tests/support/random.h"
+#include "tests/support/recipe.h"
+
+#include "base/numbers.h"
+
+enum { CHANGES = 48, MAX_SPLITS = 16, MAX_STAGES = 6 };
+enum { WORK_PER_SM = 6 << 20 }; /* multiply-adds, which keeps cases quick */
+
+static void draw_types(Random *random, Family family, Recipe *r) {
+    static const DType types[] = {DTYPE_BF16, DTYPE_FP16, DTYPE_BF16, DTYPE_FP16, DTYPE_FP32, DTYPE_E4M3};
+    r->dtype = family == FAMILY_SIMT ? DTYPE_FP32 : types[random_below(random, family == FAMILY_MMA ? 2 : 6)];
+    if (r->dtype == DTYPE_FP32 && family != FAMILY_SIMT)
+        r->math = random_one_in(random, 2) ? MATH_TF32 : MATH_SPLIT;
+    if (r->dtype == DTYPE_E4M3) {
+        r->other_b = true;
+        r->b_dtype = random_one_in(random, 3) ? DTYPE_E5M2 : DTYPE_E4M3;
+        if (random_one_in(random, 3)) r->dtype = DTYPE_E5M2;
+        r->fast_accum = random_one_in(random, 2);
+    }
+    r->other_out = random_one_in(random, 3);
+    r->out_dtype = (DType)random_below(random, DTYPE_FP32 + 1);
+}
+
+static void draw_epilogue(Random *random, Recipe *r) {
+    for (int i = random_below(random, 6); i > 2; i--) {
+        Step step = (Step)random_below(random, STEP_COUNT);
+        if (!epilogue_has(&r->epilogue, step)) r->epilogue.steps[r->epilogue.count++] = step;
+    }
+    r->scaled = !epilogue_has(&r->epilogue, STEP_SWIGLU) && random_one_in(random, 3);
+    r->in_place = r->scaled && random_one_in(random, 2);
+}
+
+static void draw_reduction(Random *random, Recipe *r) {
+    r->dtype = (DType)random_below(random, DTYPE_FP32 + 1);
+    r->fold_count = 1 + random_below(random, FOLD_COUNT);
+    for (int i = 0, first = random_below(random, FOLD_COUNT); i < r->fold_count; i++)
+        r->folds[i] = (Fold)((first + i) % FOLD_COUNT);
+    r->axis = (Axis)random_below(random, AXIS_COUNT);
+    r->has_initial = random_one_in(random, 3);
+    r->sized = true;
+    r->m = 1 + random_below(random, 400);
+    r->n = (int64_t)(1 + random_below(random, 100)) * (r->odd ? 7 : 8);
+}
+
+static Recipe draw_recipe(Random *random, Family family) {
+    static const char *const layouts[] = {"TN", "TT", "NT", "NN"};
+    Recipe r = {.layout = layouts[random_below(random, COUNT_OF(layouts))]};
+    r.odd = random_one_in(random, 4);
+    r.shifted = random_one_in(random, 8);
+    r.padding = !random_one_in(random, 3) ? 0 : random_one_in(random, 2) ? 16 : random_below(random, 9);
+    if (family == FAMILY_SIMT && random_one_in(random, 2)) {
+        draw_reduction(random, &r);
+        return r;
+    }
+    draw_types(random, family, &r);
+    draw_epilogue(random, &r);
+    r.batch = random_one_in(random, 4) ? 2 + random_below(random, 2) : 1;
+    r.broadcast_a = random_one_in(random, 4);
+    r.broadcast_b = random_one_in(random, 4);
+    r.constant_b = random_one_in(random, 4);
+    r.sized = random_one_in(random, 5);
+    r.m = 1 + random_below(random, 150);
+    r.n = 2 + 2 * random_below(random, 75);
+    r.k = 1 + random_below(random, 400);
+    return r;
+}
+
+static void change_knob(Random *random, const Knob *knob, Config *config) {
+    int count = 0;
+    while (knob->values && knob->values[count] >= 0)
+        count++;
+    int value = count ? knob->values[random_below(random, count)]
+                      : knob->min + random_below(random, MIN(knob->max - knob->min + 1, MAX_STAGES));
+    knob_set(knob, config, value);
+}
+
+/* Some values are legal only together, so one change can move several knobs. */
+static void change(Random *random, Config *config) {
+    const Knob *knob;
+    do
+        knob = &knobs[1 + random_below(random, KNOB_COUNT - 1)];
+    while (!knob_applies(knob, config->family));
+    change_knob(random, knob, config);
+    int *long_side = config->swap ? &config->tile_n : &config->tile_m;
+    if (knob->offset == offsetof(Config, consumers) || knob->offset == offsetof(Config, teamwork)) {
+        config->teamwork = random_below(random, TEAM_PINGPONG + 1);
+        if (config->teamwork == TEAM_ROWS) *long_side = 64 * config->consumers;
+        if (config->teamwork == TEAM_PINGPONG) config->consumers = 2, config->grid = GRID_PERSISTENT;
+    }
+    if (knob->offset == offsetof(Config, reduction) && config->grid == GRID_TILES)
+        config->split_k = 2 + random_below(random, 3);
+    if (knob->offset == offsetof(Config, cluster_k) && config->cluster_k > 1 && random_one_in(random, 2)) {
+        config->reduction = REDUCTION_LAST;
+        config->split_k = config->cluster_k * (2 + random_below(random, 2));
+    }
+}
+
+static bool is_legal(const Case *test, const Gpu *gpu) {
+    const Problem *p = &test->problem;
+    int64_t work = p->batch * p->m * p->n * p->k * (p->math == MATH_SPLIT ? 6 : 1);
+    if (test->config.split_k > MAX_SPLITS || work > (int64_t)WORK_PER_SM * gpu->sm_count) return false;
+    Plan plan;
+    Error err;
+    PlanOptions options = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
+    if (!problem_check(p, &err) || !plan_create(p, &test->config, gpu, &options, &plan, &err)) return false;
+    plan_destroy(&plan);
+    return true;
+}
+
+static Config plain_config(Family family, const Recipe *recipe) {
+    Config config = config_default(family);
+    config.tile_m = config.tile_n = 64;
+    config.tile_k = family == FAMILY_SIMT ? 8 : recipe->math == MATH_TF32 ? 32 : 64;
+    config.stages = 2;
+    return config;
+}
+
+Case case_random(uint64_t seed, const Gpu *gpu) {
+    static const Family families[] = {FAMILY_WGMMA, FAMILY_WGMMA, FAMILY_WGMMA, FAMILY_MMA, FAMILY_SIMT};
+    Random random = {.seed = seed};
+    Recipe recipe;
+    Case test;
+    do {
+        Family family = families[random_below(&random, COUNT_OF(families))];
+        recipe = draw_recipe(&random, family);
+        Config config = plain_config(family, &recipe);
+        test = recipe_case(&recipe, &config, gpu);
+    } while (!is_legal(&test, gpu));
+
+    for (int i = 0; i < CHANGES; i++) {
+        Config config = test.config;
+        change(&random, &config);
+        Case changed = recipe_case(&recipe, &config, gpu);
+        if (is_legal(&changed, gpu)) test = changed;
+    }
+    return test;
+}
