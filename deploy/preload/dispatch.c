@@ -69,9 +69,8 @@ static mmtune_plan *plan_if_justified(const Context *context, const Problem *pro
         return NULL;
     mmtune_plan *plan = library_plan(process.library, problem, err);
     const Entry *own = tuned_find(process.library->tuned, problem, &gpu);
-    mmtune_match needed = own && own->source == SOURCE_MEASURED ? MMTUNE_EXACT : MMTUNE_NEARBY;
-    if (!plan || plan->info.match == needed) return plan;
-    error_format(err, ERR_UNSUPPORTED, "no measured config can be used: %s", plan->info.note);
+    if (!plan || !own || own->source != SOURCE_MEASURED || plan->info.match == MMTUNE_EXACT) return plan;
+    error_format(err, ERR_UNSUPPORTED, "%s", plan->info.note); /* what was measured is not what would run */
     mmtune_plan_destroy(plan);
     return NULL;
 }
