@@ -14,7 +14,7 @@ const char *const unread_reasons[UNREAD_COUNT] = {
     [UNREAD_TYPES] = "types that mmtune does not compute",
     [UNREAD_MATH] = "another compute type, math mode or algorithm",
     [UNREAD_SCALARS] = "alpha and beta on the device, or alpha = 0",
-    [UNREAD_SHAPE] = "empty or invalid sizes, strides or pointers",
+    [UNREAD_SHAPE] = "empty, invalid or unusual sizes, layouts or pointers",
     [UNREAD_EPILOGUE] = "an epilogue or scaling that mmtune does not have",
     [UNREAD_SETTING] = "a handle or descriptor setting that mmtune does not handle",
     [UNREAD_OVERFLOW] = "more distinct problems than the limit of 1048576",

@@ -39,6 +39,14 @@ static Unread read_handle(cublasHandle_t handle, Gemm *gemm) {
     }
 }
 
+/* A column-major matrix that is `rows` by `cols` after the operation. */
+static GemmOperand operand(const void *pointer, cudaDataType type, cublasOperation_t operation, int rows,
+                           int cols, int ld, long long stride) {
+    bool turned = operation != CUBLAS_OP_N;
+    return (GemmOperand){pointer, type, ld, stride, operation, turned ? cols : rows, turned ? rows : cols,
+                         false};
+}
+
 /* Here D is C. */
 static bool take(cublasHandle_t handle, Gemm gemm, cublasGemmAlgo_t algo, cublasStatus_t *status) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -54,15 +62,10 @@ EXPORTED cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op
                                      cudaDataType a_type, int lda, const void *b, cudaDataType b_type,
                                      int ldb, const void *beta, void *c, cudaDataType c_type, int ldc,
                                      cublasComputeType_t compute, cublasGemmAlgo_t algo) {
-    Gemm gemm = {op_a,
-                 op_b,
-                 m,
-                 n,
-                 k,
-                 1,
-                 {a, a_type, lda, 0},
-                 {b, b_type, ldb, 0},
-                 {c, c_type, ldc, 0},
+    Gemm gemm = {.a = operand(a, a_type, op_a, m, k, lda, 0),
+                 .b = operand(b, b_type, op_b, k, n, ldb, 0),
+                 .c = operand(c, c_type, CUBLAS_OP_N, m, n, ldc, 0),
+                 .batch = 1,
                  .alpha = alpha,
                  .beta = beta,
                  .compute = compute};
@@ -78,15 +81,10 @@ EXPORTED cublasStatus_t cublasGemmStridedBatchedEx(
     const void *alpha, const void *a, cudaDataType a_type, int lda, long long a_stride, const void *b,
     cudaDataType b_type, int ldb, long long b_stride, const void *beta, void *c, cudaDataType c_type, int ldc,
     long long c_stride, int batch, cublasComputeType_t compute, cublasGemmAlgo_t algo) {
-    Gemm gemm = {op_a,
-                 op_b,
-                 m,
-                 n,
-                 k,
-                 batch,
-                 {a, a_type, lda, a_stride},
-                 {b, b_type, ldb, b_stride},
-                 {c, c_type, ldc, c_stride},
+    Gemm gemm = {.a = operand(a, a_type, op_a, m, k, lda, a_stride),
+                 .b = operand(b, b_type, op_b, k, n, ldb, b_stride),
+                 .c = operand(c, c_type, CUBLAS_OP_N, m, n, ldc, c_stride),
+                 .batch = batch,
                  .alpha = alpha,
                  .beta = beta,
                  .compute = compute};
@@ -101,15 +99,10 @@ EXPORTED cublasStatus_t cublasGemmStridedBatchedEx(
 EXPORTED cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
                                     int m, int n, int k, const float *alpha, const float *a, int lda,
                                     const float *b, int ldb, const float *beta, float *c, int ldc) {
-    Gemm gemm = {op_a,
-                 op_b,
-                 m,
-                 n,
-                 k,
-                 1,
-                 {a, CUDA_R_32F, lda, 0},
-                 {b, CUDA_R_32F, ldb, 0},
-                 {c, CUDA_R_32F, ldc, 0},
+    Gemm gemm = {.a = operand(a, CUDA_R_32F, op_a, m, k, lda, 0),
+                 .b = operand(b, CUDA_R_32F, op_b, k, n, ldb, 0),
+                 .c = operand(c, CUDA_R_32F, CUBLAS_OP_N, m, n, ldc, 0),
+                 .batch = 1,
                  .alpha = alpha,
                  .beta = beta,
                  .compute = CUBLAS_COMPUTE_32F};
@@ -126,15 +119,10 @@ EXPORTED cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasO
                                                   long long a_stride, const float *b, int ldb,
                                                   long long b_stride, const float *beta, float *c, int ldc,
                                                   long long c_stride, int batch) {
-    Gemm gemm = {op_a,
-                 op_b,
-                 m,
-                 n,
-                 k,
-                 batch,
-                 {a, CUDA_R_32F, lda, a_stride},
-                 {b, CUDA_R_32F, ldb, b_stride},
-                 {c, CUDA_R_32F, ldc, c_stride},
+    Gemm gemm = {.a = operand(a, CUDA_R_32F, op_a, m, k, lda, a_stride),
+                 .b = operand(b, CUDA_R_32F, op_b, k, n, ldb, b_stride),
+                 .c = operand(c, CUDA_R_32F, CUBLAS_OP_N, m, n, ldc, c_stride),
+                 .batch = batch,
                  .alpha = alpha,
                  .beta = beta,
                  .compute = CUBLAS_COMPUTE_32F};

@@ -61,8 +61,8 @@ static Schema matmul_schema = {
                BIT(DESC(EPILOGUE)) | BIT(DESC(BIAS_POINTER)) | BIT(DESC(BIAS_DATA_TYPE)) |
                BIT(DESC(A_SCALE_POINTER)) | BIT(DESC(B_SCALE_POINTER)) | BIT(DESC(FAST_ACCUM))};
 static Schema layout_schema = {.get = get_of_layout,
-                               .handled = BIT(LAYOUT(TYPE)) | BIT(LAYOUT(ROWS)) | BIT(LAYOUT(COLS)) |
-                                          BIT(LAYOUT(LD)) | BIT(LAYOUT(BATCH_COUNT)) |
+                               .handled = BIT(LAYOUT(TYPE)) | BIT(LAYOUT(ORDER)) | BIT(LAYOUT(ROWS)) |
+                                          BIT(LAYOUT(COLS)) | BIT(LAYOUT(LD)) | BIT(LAYOUT(BATCH_COUNT)) |
                                           BIT(LAYOUT(STRIDED_BATCH_OFFSET))};
 
 static bool learn_schema(Schema *schema, void *fresh) {
@@ -107,40 +107,19 @@ static bool read_descriptor(const Schema *schema, void *descriptor, Value values
     return true;
 }
 
-typedef struct {
-    int64_t rows, cols, batch; /* after the operation */
-} Shape;
-
-/* `matrix` comes with its pointer set. */
-static bool read_layout(cublasLtMatrixLayout_t layout, cublasOperation_t operation, GemmOperand *matrix,
-                        Shape *shape) {
+/* Every operand must state the same batch: `batch` is 0 before the first. */
+static bool read_layout(cublasLtMatrixLayout_t layout, GemmOperand *x, int64_t *batch) {
     Value values[HANDLED_LIMIT];
     if (!read_descriptor(&layout_schema, layout, values)) return false;
-    matrix->type = (cudaDataType)values[LAYOUT(TYPE)].i32;
-    matrix->ld = values[LAYOUT(LD)].i64;
-    matrix->batch_stride = values[LAYOUT(STRIDED_BATCH_OFFSET)].i64;
-    bool turned = operation != CUBLAS_OP_N;
-    *shape = (Shape){values[turned ? LAYOUT(COLS) : LAYOUT(ROWS)].i64,
-                     values[turned ? LAYOUT(ROWS) : LAYOUT(COLS)].i64, values[LAYOUT(BATCH_COUNT)].i32};
-    return true;
-}
-
-static bool has_shape(Shape shape, int64_t rows, int64_t cols, int64_t batch) {
-    return shape.rows == rows && shape.cols == cols && shape.batch == batch;
-}
-
-static Unread read_layouts(const cublasLtMatrixLayout_t layouts[4], Gemm *g) {
-    Shape a, b, c, d;
-    if (!read_layout(layouts[0], g->op_a, &g->a, &a) || !read_layout(layouts[1], g->op_b, &g->b, &b) ||
-        !read_layout(layouts[2], CUBLAS_OP_N, &g->c, &c) || !read_layout(layouts[3], CUBLAS_OP_N, &g->d, &d))
-        return UNREAD_SETTING;
-    g->m = d.rows;
-    g->n = d.cols;
-    g->k = a.cols;
-    g->batch = d.batch;
-    bool agree = has_shape(a, g->m, g->k, g->batch) && has_shape(b, g->k, g->n, g->batch) &&
-                 has_shape(c, g->m, g->n, g->batch);
-    return agree ? UNREAD_NONE : UNREAD_SHAPE;
+    int order = values[LAYOUT(ORDER)].i32, count = values[LAYOUT(BATCH_COUNT)].i32;
+    x->type = (cudaDataType)values[LAYOUT(TYPE)].i32;
+    x->ld = values[LAYOUT(LD)].i64;
+    x->batch_stride = values[LAYOUT(STRIDED_BATCH_OFFSET)].i64;
+    x->rows = values[LAYOUT(ROWS)].i64;
+    x->cols = values[LAYOUT(COLS)].i64;
+    x->row_major = order == CUBLASLT_ORDER_ROW;
+    if (*batch == 0) *batch = count;
+    return (x->row_major || order == CUBLASLT_ORDER_COL) && count > 0 && count == *batch;
 }
 
 static void add_step(Gemm *gemm, Step step) {
@@ -176,11 +155,12 @@ static Unread read_call(cublasLtMatmulDesc_t matmul, const cublasLtMatrixLayout_
     if (!complete || !read_descriptor(&matmul_schema, matmul, values)) return UNREAD_SETTING;
     if (values[DESC(POINTER_MODE)].i32 != CUBLASLT_POINTER_MODE_HOST) return UNREAD_SCALARS;
     gemm->compute = (cublasComputeType_t)values[DESC(COMPUTE_TYPE)].i32;
-    gemm->op_a = (cublasOperation_t)values[DESC(TRANSA)].i32;
-    gemm->op_b = (cublasOperation_t)values[DESC(TRANSB)].i32;
+    gemm->a.operation = (cublasOperation_t)values[DESC(TRANSA)].i32;
+    gemm->b.operation = (cublasOperation_t)values[DESC(TRANSB)].i32;
     gemm->fast_accum = values[DESC(FAST_ACCUM)].i32 != 0;
-    Unread unread = read_layouts(layouts, gemm);
-    if (unread) return unread;
+    GemmOperand *operands[] = {&gemm->a, &gemm->b, &gemm->c, &gemm->d};
+    for (int i = 0; i < 4; i++)
+        if (!read_layout(layouts[i], operands[i], &gemm->batch)) return UNREAD_SETTING;
     return read_epilogue(values, gemm) ? UNREAD_NONE : UNREAD_EPILOGUE;
 }
 

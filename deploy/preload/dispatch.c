@@ -118,7 +118,7 @@ bool dispatch(const Gemm *gemm, Unread unread, cublasStatus_t *status) {
     if (!process.tally) return false;
     Problem problem;
     Call call;
-    if (!unread) unread = gemm_mirror(gemm, &problem, &call);
+    if (!unread) unread = gemm_to_problem(gemm, &problem, &call);
     ContextState *state = unread ? NULL : current_state();
     const Decision *decision = NULL;
     bool taken = false;

@@ -1,4 +1,4 @@
-/* A call to cuBLAS or cuBLASLt, in their column-major terms: D[m,n] = alpha * op(A) x op(B) + beta * C. */
+/* A call to cuBLAS or cuBLASLt, in their terms: D = alpha * op(A) x op(B) + beta * C. */
 #pragma once
 
 #include "deploy/tally.h"
@@ -10,12 +10,14 @@ typedef struct {
     const void *pointer;
     cudaDataType type;
     int64_t ld, batch_stride;
+    cublasOperation_t operation;
+    int64_t rows, cols; /* before the operation */
+    bool row_major;
 } GemmOperand;
 
 typedef struct {
-    cublasOperation_t op_a, op_b;
-    int64_t m, n, k, batch;
     GemmOperand a, b, c, d;
+    int64_t batch;
     const float *alpha, *beta; /* on the host, and floats only if the compute type says so */
     cublasComputeType_t compute;
     Epilogue epilogue;
@@ -24,5 +26,4 @@ typedef struct {
     cudaStream_t stream;
 } Gemm;
 
-/* The same product with D row-major: A and B trade places, and so do m and n. */
-Unread gemm_mirror(const Gemm *gemm, Problem *problem, Call *call);
+Unread gemm_to_problem(const Gemm *gemm, Problem *problem, Call *call);
