@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-enum { CHANGES = 48, MAX_SPLITS = 16, MAX_STAGES = 6 };
+enum { CHANGES = 48, MAX_SPLITS = 16, MOST_STAGES = 6 };
 enum { WORK_PER_SM = 6 << 20 }; /* multiply-adds, which keeps cases quick */
 
 static void draw_types(Random *random, Family family, Recipe *r) {
@@ -73,7 +73,7 @@ static void change_knob(Random *random, const Knob *knob, Config *config) {
     while (knob->values && knob->values[count] >= 0)
         count++;
     int value = count ? knob->values[random_below(random, count)]
-                      : knob->min + random_below(random, MIN(knob->max - knob->min + 1, MAX_STAGES));
+                      : knob->min + random_below(random, MIN(knob->max - knob->min + 1, MOST_STAGES));
     knob_set(knob, config, value);
 }
 
