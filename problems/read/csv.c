@@ -1,16 +1,15 @@
-/* Tables with a header, as spreadsheets and scripts save them. libcsv splits the cells. */
+/* Tables with a header, as spreadsheets and scripts save them. */
 #include "problems/read/reader.h"
 
 #include "base/numbers.h"
 #include "base/words.h"
+#include "problems/read/record.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <iconv.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_COLUMNS = 1024 };
 
 /* What a column holds: a Field, or one of these. */
 enum {
@@ -52,65 +51,6 @@ static int column_headed(const char *cell) {
     for (int i = 0; i < COUNT_OF(other_headings); i++)
         if (same_heading(cell, other_headings[i].heading)) return other_headings[i].column;
     return COLUMN_OTHER;
-}
-
-/* One row's cells, which a quoted line break spreads over several lines. */
-typedef struct {
-    struct csv_parser parser;
-    char *cells[MAX_COLUMNS];
-    int count;
-    size_t bytes;
-    bool complete, overflowed;
-} Record;
-
-static char *trim_cell(char *cell) {
-    for (char *space = cell; (space = strstr(space, "\xC2\xA0"));)
-        memset(space, ' ', 2); /* no-break spaces */
-    for (char *c = cell; *c; c++)
-        if (iscntrl((unsigned char)*c)) *c = ' ';
-    return string_trim(cell);
-}
-
-static void on_cell(void *text, size_t length, void *context) {
-    Record *record = context;
-    char *cell = NULL;
-    if (record->count < MAX_COLUMNS) cell = strdup(length ? trim_cell(text) : "");
-    if (cell) record->cells[record->count++] = cell;
-    record->overflowed |= !cell && length > 0;
-}
-
-static void on_row_end(int ending, void *context) {
-    (void)ending;
-    ((Record *)context)->complete = true;
-}
-
-static void record_open(Record *record, char delimiter) {
-    *record = (Record){0};
-    csv_init(&record->parser, CSV_APPEND_NULL | CSV_REPALL_NL);
-    csv_set_delim(&record->parser, (unsigned char)delimiter);
-    csv_set_blk_size(&record->parser, 4096);
-}
-
-static void record_clear(Record *record) {
-    while (record->count > 0)
-        free(record->cells[--record->count]);
-    record->bytes = 0;
-    record->complete = record->overflowed = false;
-}
-
-static void record_close(Record *record) {
-    record_clear(record);
-    csv_free(&record->parser);
-}
-
-static bool record_add_line(Record *record, const char *line, Error *err) {
-    size_t length = strlen(line);
-    if ((record->bytes += length + 1) > MAX_LINE_BYTES + 1)
-        return error_set(err, ERR_INPUT, "a quoted cell runs on past the limit of %d bytes", MAX_LINE_BYTES);
-    if (csv_parse(&record->parser, line, length, on_cell, on_row_end, record) != length ||
-        csv_parse(&record->parser, "\n", 1, on_cell, on_row_end, record) != 1)
-        return error_set(err, ERR_SYSTEM, "%s", csv_strerror(csv_error(&record->parser)));
-    return !record->overflowed || error_set(err, ERR_INPUT, "more than the limit of %d columns", MAX_COLUMNS);
 }
 
 static bool is_header(const Record *record) {
@@ -197,14 +137,43 @@ static bool check_label(char *label, Error *err) {
     return valid || error_set(err, ERR_INPUT, "a name or group is not UTF-8; save the file as CSV UTF-8");
 }
 
+/* 4,096 and 4 096, but only with whole groups of three. */
+static void remove_grouping(char *cell, const char *separators) {
+    static const char digits[] = "0123456789";
+    const char *end = cell + strspn(cell, digits);
+    if (end == cell || end - cell > 3) return;
+    while (*end && strchr(separators, *end) && strspn(end + 1, digits) == 3)
+        end += 4;
+    if (*end) return;
+    for (const char *from = cell; from <= end; from++)
+        if (from == end || isdigit((unsigned char)*from)) *cell++ = *from;
+}
+
+/* 4.096e+03, but not 4.10E+03, which may have been rounded. */
+static void remove_exponent(char *cell) {
+    size_t mantissa = strspn(cell, "0123456789.");
+    double value;
+    if (tolower((unsigned char)cell[mantissa]) != 'e' || !parse_real(cell, &value, &(Error){0})) return;
+    if (value == floor(value) && value < pow(10, (double)mantissa - 1))
+        snprintf(cell, mantissa + 1, "%.0f", value);
+}
+
+/* Undoes a spreadsheet's number format, where it can have only one meaning. */
+static const char *plain_cell(const Record *record, const Header *header, int column, FieldType type) {
+    char *cell = cell_of(record, header, column);
+    if (cell && type == FIELD_IS_INTEGER) {
+        remove_grouping(cell, header->decimal_comma ? " " : ", ");
+        remove_exponent(cell);
+    }
+    char *comma = cell && type == FIELD_IS_REAL && header->decimal_comma ? strchr(cell, ',') : NULL;
+    if (comma) *comma = '.';
+    return cell;
+}
+
 static bool read_row(Reader *reader, const Record *record, const Header *header, Error *err) {
     Row row = {.calls = 1};
-    for (int field = 0; field < FIELD_COUNT; field++) {
-        char *cell = cell_of(record, header, field);
-        char *comma = cell && header->decimal_comma ? strchr(cell, ',') : NULL;
-        if (comma && field_table[field].type == FIELD_IS_REAL) *comma = '.';
-        row.fields.text[field] = cell;
-    }
+    for (int field = 0; field < FIELD_COUNT; field++)
+        row.fields.text[field] = plain_cell(record, header, field, field_table[field].type);
     /* A column called "type" may just as well hold the kind of layer. */
     const char *type = cell_of(record, header, COLUMN_MAYBE_DTYPE);
     if (type && !row.fields.text[FIELD_DTYPE]) {
@@ -213,12 +182,19 @@ static bool read_row(Reader *reader, const Record *record, const Header *header,
         else
             reader_note(reader, "a type or precision that is not a data type's name was not read");
     }
-    const char *calls = cell_of(record, header, COLUMN_CALLS);
+    const char *calls = plain_cell(record, header, COLUMN_CALLS, FIELD_IS_INTEGER);
     if (calls && !parse_integer(calls, 1, MAX_CALLS, &row.calls, err)) return error_context(err, "calls");
     char *name = cell_of(record, header, COLUMN_NAME), *group = cell_of(record, header, COLUMN_GROUP);
     row.name = name;
     row.group = group ? group : "";
     return check_label(name, err) && check_label(group, err) && reader_add_row(reader, &row, err);
+}
+
+/* #REF!, #N/A and #### are what a spreadsheet leaves of a value, and #2 may be a name. */
+static bool is_comment(const char *first_cell, const char *m, int width) {
+    if (first_cell[0] != '#') return false;
+    if (width == 1 || first_cell[1] == ' ') return true;
+    return m == first_cell && isdigit((unsigned char)first_cell[1]);
 }
 
 static bool read_record(Reader *reader, const Record *record, Header *header, Error *err) {
@@ -230,7 +206,9 @@ static bool read_record(Reader *reader, const Record *record, Header *header, Er
     const char *m = cell_of(record, header, FIELD_M);
     bool has_size = m && isdigit((unsigned char)m[0]);
     if (!has_size && is_header(record)) return read_header(reader, record, header, err);
-    if (!has_size && record->cells[0][0] == '#') return true;
+    if (!has_size && is_comment(record->cells[0], m, width)) return true;
+    if (same_heading(record->cells[0], "total") || same_heading(record->cells[0], "grand_total"))
+        return error_set(err, ERR_INPUT, "a row of totals is not a problem; remove or rename it");
     if (width > header->width || record->count < header->needed)
         return error_set(err, ERR_INPUT, "the row has %d cells and the header has %d",
                          width > header->width ? width : record->count, header->width);

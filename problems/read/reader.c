@@ -16,8 +16,12 @@ void reader_note(Reader *reader, const char *format, ...) {
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     snprintf(line, sizeof line, "%.300s: %s\n", reader->source, text);
-    Workload *workload = reader->workload;
-    if (!strstr(workload->notes, line)) string_append(workload->notes, sizeof workload->notes, "%s", line);
+    static const char overflow[] = "there are more notes like these\n";
+    char *notes = reader->workload->notes;
+    size_t size = sizeof reader->workload->notes;
+    if (strstr(notes, line) || strstr(notes, overflow)) return;
+    string_append(notes, size, "%s",
+                  strlen(notes) + strlen(line) + sizeof overflow <= size ? line : overflow);
 }
 
 bool reader_pass_over(Reader *reader, Error *err) {
