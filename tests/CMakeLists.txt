@@ -7,6 +7,7 @@ endif()
 # Every test_*.c is one program; the other C files are shared by them. Exit status 77 means skipped.
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c)
 file(GLOB_RECURSE shared CONFIGURE_DEPENDS support/*.c executor/*.c)
+list(REMOVE_ITEM shared ${programs})
 set(libraries PkgConfig::cmocka)
 foreach(folder plots deploy search measure results engine problems base)
   if(TARGET mm_${folder})
@@ -28,3 +29,6 @@ foreach(source ${programs})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
     ENVIRONMENT "MMTUNE_BUILD=${PROJECT_BINARY_DIR};MMTUNE_CACHE=${PROJECT_BINARY_DIR}/cache")
 endforeach()
+
+add_executable(execute EXCLUDE_FROM_ALL execute.c ../cli/options.c ../cli/arguments.c)
+target_link_libraries(execute ${libraries})

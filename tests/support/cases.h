@@ -13,15 +13,17 @@ typedef struct {
 /* A pretend H100 with so few SMs that a CPU can run its cases. */
 Gpu case_small_gpu(void);
 
-/* Every fixed case is legal on an H100. plan_create refuses the wgmma ones elsewhere. */
 int case_fixed_count(void);
 Case case_fixed(int index, const Gpu *gpu);
+/* Whether the engine takes such a problem, in such a family, on this GPU. A fixed case is legal if it does.
+ */
+bool case_is_supported(const Case *test, const Gpu *gpu);
 
 /* One that plan_create accepts, the same for the same seed and GPU. */
 Case case_random(uint64_t seed, const Gpu *gpu);
 
 typedef struct {
-    char text[900];
+    char text[sizeof(ProblemText) + sizeof(ConfigText) + 32];
 } CaseText;
 
 /* The problem's arguments, then `--config '...'`. */

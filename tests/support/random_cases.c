@@ -6,7 +6,9 @@
 
 #include "base/numbers.h"
 
-enum { CHANGES = 48, MAX_SPLITS = 16, MOST_STAGES = 6 };
+#include <assert.h>
+
+enum { CHANGES = 48, MAX_SPLITS = 16, MOST_STAGES = 6, MAX_DRAWS = 1 << 20 };
 enum { WORK_PER_SM = 6 << 20 }; /* multiply-adds, which keeps cases quick */
 
 static void draw_types(Random *random, Family family, Recipe *r) {
@@ -101,21 +103,8 @@ static void change(Random *random, Config *config) {
 static bool is_legal(const Case *test, const Gpu *gpu) {
     const Problem *p = &test->problem;
     int64_t work = p->batch * p->m * p->n * p->k * (p->math == MATH_SPLIT ? 6 : 1);
-    if (test->config.split_k > MAX_SPLITS || work > (int64_t)WORK_PER_SM * gpu->sm_count) return false;
-    Plan plan;
-    Error err;
-    PlanOptions options = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
-    if (!problem_check(p, &err) || !plan_create(p, &test->config, gpu, &options, &plan, &err)) return false;
-    plan_destroy(&plan);
-    return true;
-}
-
-static Config plain_config(Family family, const Recipe *recipe) {
-    Config config = config_default(family);
-    config.tile_m = config.tile_n = 64;
-    config.tile_k = family == FAMILY_SIMT ? 8 : recipe->math == MATH_TF32 ? 32 : 64;
-    config.stages = 2;
-    return config;
+    return test->config.split_k <= MAX_SPLITS && work <= (int64_t)WORK_PER_SM * gpu->sm_count &&
+           case_has_plan(test, gpu);
 }
 
 Case case_random(uint64_t seed, const Gpu *gpu) {
@@ -124,9 +113,10 @@ Case case_random(uint64_t seed, const Gpu *gpu) {
     Recipe recipe;
     Case test;
     do {
+        assert(random.draws < MAX_DRAWS && "the engine has no kernel for this GPU");
         Family family = families[random_below(&random, COUNT_OF(families))];
         recipe = draw_recipe(&random, family);
-        Config config = plain_config(family, &recipe);
+        Config config = case_plain_config(family, recipe.math);
         test = recipe_case(&recipe, &config, gpu);
     } while (!is_legal(&test, gpu));
 

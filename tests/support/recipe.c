@@ -2,6 +2,7 @@
 #include "tests/support/recipe.h"
 
 #include "base/numbers.h"
+#include "engine/plan/outline.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -79,6 +80,30 @@ Case recipe_case(const Recipe *recipe, const Config *config, const Gpu *gpu) {
     Recipe r = *recipe;
     if (!r.sized) choose_sizes(&r, config, gpu);
     return (Case){r.fold_count ? reduction_problem(&r) : matmul_problem(&r), *config, r.in_place};
+}
+
+Config case_plain_config(Family family, Math math) {
+    Config config = config_default(family);
+    config.tile_m = config.tile_n = 64;
+    config.tile_k = family == FAMILY_SIMT ? 8 : math == MATH_TF32 ? 32 : 64;
+    config.stages = 2;
+    return config;
+}
+
+bool case_has_plan(const Case *test, const Gpu *gpu) {
+    Outline outline;
+    Error err;
+    PlanOptions options = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
+    return problem_check(&test->problem, &err) &&
+           outline_compute(&test->problem, &test->config, gpu, &options, &outline, &err);
+}
+
+bool case_is_supported(const Case *test, const Gpu *gpu) {
+    const Recipe plain = {.dtype = test->config.family == FAMILY_SIMT ? DTYPE_FP32 : DTYPE_BF16};
+    Config config = case_plain_config((Family)test->config.family, MATH_STRICT);
+    Case simplest = recipe_case(&plain, &config, gpu);
+    Error err;
+    return plan_supports(&test->problem, gpu, &err) && case_has_plan(&simplest, gpu);
 }
 
 CaseText case_arguments(const Case *test) {

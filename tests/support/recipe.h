@@ -27,3 +27,6 @@ typedef struct {
 } Recipe;
 
 Case recipe_case(const Recipe *recipe, const Config *config, const Gpu *gpu);
+/* A small tile, and every other knob at its fallback. */
+Config case_plain_config(Family family, Math math);
+bool case_has_plan(const Case *test, const Gpu *gpu);
