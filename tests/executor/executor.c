@@ -96,8 +96,7 @@ bool executor_run(const Case *test, const Gpu *gpu, const RunOptions *options, R
                               options->workspace_limit ? options->workspace_limit : DEFAULT_WORKSPACE_BYTES};
     Plan plan;
     Error err;
-    if (!problem_check(&test->problem, &err) ||
-        !plan_create(&test->problem, &test->config, gpu, &limits, &plan, &err))
+    if (!plan_create(&test->problem, &test->config, gpu, &limits, &plan, &err))
         return no_kernel(report, &err);
     Machine machine = {
         .arena = arena_create(ARENA_BYTES, &err), .report = report, .random = {.seed = options->seed}};

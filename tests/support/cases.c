@@ -51,7 +51,7 @@ static const Recipe singles[] = {
     {SMALL "grid=even consumers=2 teamwork=pingpong smem_epilogue=output smem_buffers=2 cluster_n=2", .layout = "TN"},
     {"tile_m=64 tile_n=16 stages=2 blocks_per_sm=3", .layout = "TN"},
     {"tile_m=64 tile_n=8 stages=2 blocks_per_sm=4", .layout = "TN"},
-    {SMALL "cluster_m=2", .layout = "TT"},
+    {SMALL "cluster_m=2 mma_lag=0", .layout = "TT"},
     {SMALL "cluster_n=2", .layout = "NN"},
     {SMALL "cluster_m=4 grid=persistent", .layout = "TN"},
     {SMALL "cluster_n=4", .layout = "TN"},

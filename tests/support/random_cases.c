@@ -8,7 +8,7 @@
 
 #include <assert.h>
 
-enum { CHANGES = 48, MAX_SPLITS = 16, MOST_STAGES = 6, MAX_DRAWS = 1 << 20 };
+enum { CHANGES = 48, MAX_SPLITS = 32, MOST_STAGES = 6, MAX_DRAWS = 1 << 20 };
 enum { WORK_PER_SM = 6 << 20 }; /* multiply-adds, which keeps cases quick */
 
 static void draw_types(Random *random, Family family, Recipe *r) {
@@ -96,6 +96,7 @@ static void change(Random *random, Config *config) {
         config->split_k = 2 + random_below(random, 3);
     if (knob->offset == offsetof(Config, cluster_k) && config->cluster_k > 1 && random_one_in(random, 2)) {
         config->reduction = REDUCTION_LAST;
+        config->grid = GRID_TILES;
         config->split_k = config->cluster_k * (2 + random_below(random, 2));
     }
 }
