@@ -16,3 +16,9 @@ void text_close(Text *text) {
     fclose(text->out);
     free(text->data);
 }
+
+bool text_save(Text *text, const char *path, Durability durability, Error *err) {
+    bool ok = text_finish(text, err) && file_write_atomic(path, text->data, text->size, durability, err);
+    text_close(text);
+    return ok;
+}

@@ -1,7 +1,7 @@
 /* Text built up in memory with fprintf. */
 #pragma once
 
-#include "base/error.h"
+#include "base/files.h"
 
 #include <stdio.h>
 
@@ -16,6 +16,8 @@ bool text_open(Text *text, Error *err);
 /* Fails if memory ran out at any point. */
 bool text_finish(Text *text, Error *err);
 void text_close(Text *text);
+/* Finishes it, writes it with file_write_atomic and closes it. */
+bool text_save(Text *text, const char *path, Durability durability, Error *err);
 
 /* The bytes of the mark that some editors put at the start of a UTF-8 file: 3, or 0 where there is none. */
 static inline size_t bom_length(const char *text) {

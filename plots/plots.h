@@ -11,6 +11,6 @@ typedef struct {
     int study_count;
 } Report;
 
-/* Creates the folder and writes index.html and, for each figure, NAME.gp, NAME.dat, NAME.png and NAME.svg.
+/* Creates the folder and writes index.html and, for each figure, NAME.gp, .dat, .vars, .png and .svg.
  * Without gnuplot it writes all but the images, and fails with ERR_MISSING and what to install. */
 bool plots_draw(const Report *report, const char *directory, Error *err);

@@ -1,8 +1,9 @@
-/* Reads a tuned file and its journal. cJSON gets one entry at a time, which bounds the memory that a hostile
- * file can claim, keeps the allocator's lists hot, and lets a syntax error name its entry. */
+/* Reads a tuned file and its journal. Parsing one entry at a time bounds the memory that a hostile file can
+ * claim, and lets a syntax error name its entry. */
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "results/json_plain.h"
 #include "results/log.h"
 #include "results/store.h"
 
@@ -12,34 +13,62 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_VALUE_BYTES = 1 << 16 };
+enum { MAX_VALUE_BYTES = 1 << 16, WINDOW_BYTES = 4 * MAX_VALUE_BYTES };
 
+/* The file passes through a small window: touching fresh memory for all of it would slow a load. */
 typedef struct {
     Tuned *tuned;
     const char *path;
-    const char *start, *at, *end; /* there is a NUL at `end` */
+    FILE *file;
+    size_t bytes_read;
+    int lines_passed; /* before the window */
     bool has_format, has_entries;
+    const char *at, *end; /* there is a NUL at `end` */
+    PlainTree tree;
+    char window[WINDOW_BYTES + 1];
 } Reader;
 
+static int current_line(const Reader *r) {
+    int line = r->lines_passed + 1;
+    for (const char *c = r->window; (c = memchr(c, '\n', (size_t)(r->at - c))); c++)
+        line++;
+    return line;
+}
+
+/* Leaves the next value whole in the window, unless it is too long. */
+static void skip_space(Reader *r) {
+    for (;;) {
+        r->at += strspn(r->at, " \t\r\n");
+        size_t left = (size_t)(r->end - r->at);
+        if (left >= MAX_VALUE_BYTES || feof(r->file) || ferror(r->file) || r->bytes_read > TUNED_MAX_BYTES)
+            return;
+        r->lines_passed = current_line(r) - 1;
+        r->at = memmove(r->window, r->at, left);
+        size_t got = fread(r->window + left, 1, WINDOW_BYTES - left, r->file);
+        r->bytes_read += got;
+        r->window[left + got] = '\0';
+        r->end = r->window + left + got;
+    }
+}
+
 static bool syntax_error(const Reader *r, const char *cause, Error *err) {
-    if (r->at + strspn(r->at, " \t\r\n") + 1 >= r->end) cause = "the file is cut short";
-    int line = 1;
-    for (const char *c = r->start; c < r->at; c++)
-        line += *c == '\n';
-    return error_set(err, ERR_INPUT, "line %d: %s", line, cause);
+    return error_set(err, ERR_INPUT, "line %d: %s", current_line(r),
+                     r->at == r->end ? "the file is cut short" : cause);
 }
 
 static bool take(Reader *r, char symbol) {
-    r->at += strspn(r->at, " \t\r\n");
+    skip_space(r);
     if (*r->at != symbol) return false;
     r->at++;
     return true;
 }
 
 static bool parse_value(Reader *r, Parsed *value, Error *err) {
-    size_t window = MIN((size_t)(r->end - r->at), (size_t)MAX_VALUE_BYTES);
-    value->text = r->at;
-    value->json = cJSON_ParseWithLengthOpts(r->at, window, &r->at, false);
+    skip_space(r);
+    size_t length = MIN((size_t)(r->end - r->at), (size_t)MAX_VALUE_BYTES);
+    *value = (Parsed){.text = r->at};
+    value->json = json_parse_plain(r->at, &r->at, &r->tree);
+    if (!value->json) value->json = value->owned = cJSON_ParseWithLengthOpts(r->at, length, &r->at, false);
     value->length = (size_t)(r->at - value->text);
     return value->json || syntax_error(r, "not valid JSON, cut short, or a value over 64 KiB", err);
 }
@@ -51,7 +80,7 @@ static bool read_entries(Reader *r, Error *err) {
     for (int number = 1;; number++) {
         Parsed entry;
         bool ok = parse_value(r, &entry, err) && store_parsed(r->tuned, &entry, 0, r->path, number, err);
-        cJSON_Delete(entry.json);
+        cJSON_Delete(entry.owned);
         if (!ok) return error_context(err, "entry %d", number);
         if (take(r, ']')) return true;
         if (!take(r, ','))
@@ -74,34 +103,54 @@ static bool read_member(Reader *r, const char *key, Error *err) {
     bool ok = parse_value(r, &value, err) &&
               (strcmp(key, "format") == 0 ? check_format(r, value.json, err)
                                           : store_other_member(r->tuned, key, value.json, err));
-    cJSON_Delete(value.json);
+    cJSON_Delete(value.owned);
     return ok;
 }
 
 static bool read_document(Reader *r, Error *err) {
+    skip_space(r);
     r->at += bom_length(r->at);
     if (!take(r, '{')) return error_set(err, ERR_INPUT, "not a tuned file: expected a JSON object, in UTF-8");
     for (bool first = true; !take(r, '}'); first = false) {
         if (!first && !take(r, ',')) return syntax_error(r, "expected , or }", err);
         Parsed key;
         bool ok = parse_value(r, &key, err) && read_member(r, cJSON_GetStringValue(key.json), err);
-        cJSON_Delete(key.json);
+        cJSON_Delete(key.owned);
         if (!ok) return false;
     }
-    if (r->at + strspn(r->at, " \t\r\n") != r->end)
+    skip_space(r);
+    if (r->at != r->end)
         return error_set(err, ERR_INPUT, "text follows the closing brace; to join files, use mmtune merge");
     return (r->has_format && r->has_entries) ||
            error_set(err, ERR_INPUT, "not a tuned file: \"%s\" is missing",
                      r->has_format ? "entries" : "format");
 }
 
+static bool too_large(const char *path, Error *err) {
+    return error_set(err, ERR_INPUT, "%s is larger than the limit of %d MiB", path, TUNED_MAX_BYTES >> 20);
+}
+
+static bool read_stream(Tuned *tuned, FILE *file, const char *path, Error *err) {
+    Reader *r = calloc(1, sizeof *r);
+    if (!r) return error_set(err, ERR_SYSTEM, "out of memory");
+    r->tuned = tuned;
+    r->path = path;
+    r->file = file;
+    r->at = r->end = r->window;
+    bool ok = read_document(r, err) || error_context(err, "%s", path);
+    if (ferror(file)) ok = file_failed(err, "read", path);
+    if (r->bytes_read > TUNED_MAX_BYTES) ok = too_large(path, err);
+    free(r);
+    return ok;
+}
+
 static bool read_file(Tuned *tuned, const char *path, Error *err) {
-    size_t size;
-    char *text = file_read(path, TUNED_MAX_BYTES, &size, err);
-    if (!text) return false;
-    Reader reader = {.tuned = tuned, .path = path, .start = text, .at = text, .end = text + size};
-    bool ok = read_document(&reader, err) || error_context(err, "%s", path);
-    free(text);
+    FILE *file = fopen(path, "re");
+    if (!file) return file_failed(err, "read", path);
+    struct stat status;
+    bool fits = fstat(fileno(file), &status) != 0 || status.st_size <= TUNED_MAX_BYTES;
+    bool ok = fits ? read_stream(tuned, file, path, err) : too_large(path, err);
+    fclose(file);
     return ok;
 }
 
@@ -127,9 +176,10 @@ static bool replay_line(const char *line, void *context, Error *err) {
     cJSON *entry = cJSON_GetObjectItemCaseSensitive(object, "entry");
     double raced_us = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, "raced_us"));
     char *text = cJSON_PrintUnformatted(entry);
-    bool ok = text ? store_parsed(replay->tuned, &(Parsed){entry, text, strlen(text)}, raced_us, replay->path,
-                                  ++replay->count, err)
-                   : error_set(err, ERR_INPUT, "not an entry; delete this line to go on");
+    bool ok =
+        text ? store_parsed(replay->tuned, &(Parsed){.json = entry, .text = text, .length = strlen(text)},
+                            raced_us, replay->path, ++replay->count, err)
+             : error_set(err, ERR_INPUT, "not an entry; delete this line to go on");
     free(text);
     cJSON_Delete(object);
     return ok;

@@ -30,7 +30,8 @@ struct Tuned {
 
 /* A JSON value, and the text that it was parsed from. */
 typedef struct {
-    cJSON *json;
+    const cJSON *json;
+    cJSON *owned; /* the same, where it is for cJSON_Delete */
     const char *text;
     size_t length;
 } Parsed;

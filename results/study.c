@@ -76,9 +76,7 @@ bool study_write(const Study *study, const char *path, Error *err) {
             fputc(c + 1 < COUNT_OF(columns) ? ',' : '\n', text.out);
         }
     }
-    bool ok = text_finish(&text, err) && file_write_atomic(path, text.data, text.size, FILE_DURABLE, err);
-    text_close(&text);
-    return ok;
+    return text_save(&text, path, FILE_DURABLE, err);
 }
 
 typedef struct {

@@ -6,10 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static char scratch[] = "/tmp/mmtune-test-XXXXXX";
+static char scratch[32];
 
 int scratch_enter(void **state) {
     (void)state;
+    snprintf(scratch, sizeof scratch, "/tmp/mmtune-test-XXXXXX");
     return getenv("MMTUNE_BUILD") && mkdtemp(scratch) ? chdir(scratch) : -1;
 }
 
