@@ -148,6 +148,7 @@ static double reduction_us(const Load *load) {
 static double launch_us(const Load *load) {
     const Footprint *footprint = &load->outline->footprint;
     double us = costs.launch_us + costs.block_start_us + log2(footprint->cluster) * costs.cluster_launch_us;
+    us += load->config->stages * costs.stage_start_us;
     if (load->config->pdl == PDL_OFF) return us + costs.no_pdl_us;
     bool crowded = 2 * load->neighbours * (footprint->smem_bytes + 1024) > load->gpu->smem_per_sm;
     return us + (crowded ? costs.crowded_pdl_us : 0);
@@ -179,6 +180,7 @@ static double combine(const Load *load, const double *term_us) {
     double busy = hidden ? side_by_side(loop, between) : loop + between;
     double lockstep = pow(costs.multicast_factor, pow(log2(c->cluster_m * c->cluster_n), 3)) *
                       pow(costs.large_cluster_factor, fmax(0, log2(load->outline->footprint.cluster) - 2));
+    if (c->grid == GRID_STREAM_K) lockstep *= costs.stream_k_factor;
     double write_us = (double)load->outline->units / c->split_k * load->rows * load->cols *
                       dtype_bytes(load->problem->out_dtype) / (load->gpu->dram_tb_per_s * 1e6);
     double stalled = hidden ? 0 : costs.store_stall_share * fmin(loop, write_us) * between / (between + loop);

@@ -13,6 +13,9 @@ static const struct {
     double large_cluster_factor; /* for each doubling past 4: GPCs differ, so some clusters may not fit */
     double block_start_us;       /* barriers, descriptors and the first load's round trip */
 
+    double stage_start_us;
+    double stream_k_factor; /* blocks at different depths of K share less in L2 */
+
     double step_cycles; /* a stage's barriers */
     double smem_rate, smem_fill_share;
     double sm_load_rate;     /* from L2 into one SM */
@@ -39,8 +42,8 @@ static const struct {
     double wgmma_promote_share; /* of the tensor time, added by moving sums to fp32 registers */
     double wgmma_step_cycles, wgmma_drain_cycles; /* idle at each stage; more with mma_lag=0 */
     double wgmma_crowded_factor;                  /* accumulators leave few registers for the rest */
-    double wgmma_odd_side_factor; /* rows of D that end in the middle of a sector */
-double mma_efficiency, simt_efficiency;
+    double wgmma_odd_side_factor;                 /* rows of D that end in the middle of a sector */
+    double mma_efficiency, simt_efficiency;
 } costs = {
     .overlap_power = 7,
 
@@ -51,6 +54,8 @@ double mma_efficiency, simt_efficiency;
     .multicast_factor = 1.008,
     .large_cluster_factor = 1.04,
     .block_start_us = 1.0,
+    .stage_start_us = 0.002,
+    .stream_k_factor = 1.015,
 
     .step_cycles = 70,
     .smem_rate = 128,
@@ -94,6 +99,6 @@ double mma_efficiency, simt_efficiency;
     .wgmma_drain_cycles = 60,
     .wgmma_crowded_factor = 1.025,
     .wgmma_odd_side_factor = 1.03,
-.mma_efficiency = 0.65,
+    .mma_efficiency = 0.65,
     .simt_efficiency = 0.85,
 };

@@ -40,7 +40,7 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
     if (f->accumulators * (outline->spec.promotes ? 2 : 1) + 64 > f->registers)
         math *= costs.wgmma_crowded_factor;
     if (cols > 64 && (int)cols % 16) math *= costs.wgmma_odd_side_factor;
-math += costs.wgmma_step_cycles + (c->mma_lag ? 0 : costs.wgmma_drain_cycles);
+    math += costs.wgmma_step_cycles + (c->mma_lag ? 0 : costs.wgmma_drain_cycles);
 
     double read = instructions * (INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
     return (StepCost){math, (read + costs.smem_fill_share * f->stage_bytes) / costs.smem_rate};
@@ -125,7 +125,7 @@ static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
     shortlist_add_tile(list, goal, c, ALL_KNOBS);
     /* Taking turns needs a second tile for each block, and room for a whole one in a consumer's registers. */
     int area = c.tile_m * c.tile_n;
-if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || area < 64 * 64 || area > 208 * 128) return;
+    if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || area < 64 * 64 || area > 208 * 128) return;
     c.teamwork = TEAM_PINGPONG;
     shortlist_add_tile(list, goal, c, ALL_KNOBS & ~KNOB_BIT(teamwork));
 }
