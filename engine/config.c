@@ -32,7 +32,7 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(tile_k), ALL, COMPILED, 64, NUMBERS(1, 1024, 8, 16, 32, 64, 128, 192, 256, 512), "elements of K in a stage"},
     {FIELD(stages), ALL, COMPILED, 4, RANGE(1, MAX_STAGES), "K tiles held in shared memory"},
     {FIELD(split_k), ALL, RUN_TIME, 1,
-     NUMBERS(1, 4096, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 14, 16, 22, 24, 32, 44, 48, 64, 66, 96, 128, 132, 256, 264),
+     NUMBERS(1, MAX_SPLITS, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 14, 16, 22, 24, 32, 44, 48, 64, 66, 96, 128, 132, 256, 264),
      "blocks that share one tile's K"},
     {FIELD(reduction), ALL, COMPILED, REDUCTION_SERIAL, WORDS("serial", "atomic", "cluster", "last"),
      "how splits combine: in turns, by fp32 atomics, in peers' shared memory, or the last to arrive sums"},

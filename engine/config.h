@@ -31,7 +31,7 @@ typedef struct {
     int pdl;
 } Config;
 
-enum { KNOB_COUNT = sizeof(Config) / sizeof(int), MAX_STAGES = 24 };
+enum { KNOB_COUNT = sizeof(Config) / sizeof(int), MAX_STAGES = 24, MAX_SPLITS = 4096 };
 
 typedef struct {
     const char *name;

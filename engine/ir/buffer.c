@@ -54,6 +54,12 @@ int fragment_run(const Fragment *f, int v, int limit) {
     return vector;
 }
 
+int fragment_find(const Fragment *f, int row, int col) {
+    for (int v = 0; v < f->count; v++)
+        if (f->rows[v] == row && f->cols[v] == col) return v;
+    return -1;
+}
+
 static Buffer *add_buffer(Ir *ir, const Buffer *description) {
     Buffer *b = ARENA_NEW(ir->arena, Buffer, 1), **end = &ir->buffers;
     *b = *description;
@@ -124,6 +130,20 @@ Buffer *ir_barriers(Ir *ir, const char *name, int count, int arrivals) {
 
 Operand barrier_at(Buffer *barriers, Expr *index) {
     return operand_at(barriers, times(index, 8));
+}
+
+Pipeline *ir_pipeline(Ir *ir, const char *name, int stages, int stage_bytes) {
+    Buffer bytes = {
+        .name = name, .dtype = DTYPE_E4M3, .shape = {stages, 1, stage_bytes}, .self_ordered = true};
+    Pipeline *pipeline = ARENA_NEW(ir->arena, Pipeline, 1);
+    *pipeline = (Pipeline){.name = name, .stages = stages, .memory = ir_shared(ir, bytes), .peers = 1};
+    return pipeline;
+}
+
+Operand workspace_counter(Ir *ir, Expr *tile, Expr *index) {
+    Expr *number = plus(times(tile, ir->geometry.footprint.math_warps + 1), index);
+    return operand_at(ir_global(ir, PTR_WORKSPACE),
+                      ir_let_upto("counter", times(number, 4), WORKSPACE_COUNTER_BYTES - 4));
 }
 
 static void describe_matrix(Ir *ir, Buffer *b, int strides, bool k_major, IntArg rows, IntArg cols) {

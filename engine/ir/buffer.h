@@ -89,6 +89,9 @@ static inline Expr *fragment_value(const Fragment *fragment, int plane, int v) {
 /* How many values from `v` on, a power of two up to `limit`, are neighbours in a row and aligned as such. */
 int fragment_run(const Fragment *fragment, int v, int limit);
 
+/* The value with these entries in `rows` and `cols`, or -1. */
+int fragment_find(const Fragment *fragment, int row, int col);
+
 static inline int buffer_inner_dim(const Buffer *buffer) {
     return buffer->order[RANK - 1];
 }

@@ -11,7 +11,7 @@ static void link_at_cursor(Ir *ir, Stmt *stmt) {
     ir->cursors[ir->depth] = &stmt->next;
 }
 
-static void push_cursor(Ir *ir, Stmt **list) {
+void ir_open_at(Ir *ir, Stmt **list) {
     assert(ir->depth + 1 < MAX_NESTING);
     ir->cursors[++ir->depth] = list;
 }
@@ -31,7 +31,7 @@ Stmt *ir_append(Ir *ir, Stmt stmt, int operand_count, const Operand *operands) {
 }
 
 void ir_open(Ir *ir, Stmt *stmt) {
-    push_cursor(ir, &stmt->body);
+    ir_open_at(ir, &stmt->body);
 }
 
 void ir_end(Ir *ir) {
@@ -194,7 +194,7 @@ void ir_epilogue(Ir *ir, Fragment *total, const Work *work, Pipeline *pipeline, 
 void ir_rewrite(Ir *ir, Stmt **list, Rewriter rewriter, void *context) {
     Stmt *next = *list;
     *list = NULL;
-    push_cursor(ir, list);
+    ir_open_at(ir, list);
     while (next) {
         Stmt *stmt = next;
         next = stmt->next;

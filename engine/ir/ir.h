@@ -109,6 +109,7 @@ Stmt **ir_thread_body(Ir *ir);
 /* Statements. Those with a body leave it open until ir_end. */
 Stmt *ir_append(Ir *ir, Stmt stmt, int operand_count, const Operand *operands);
 void ir_open(Ir *ir, Stmt *stmt);
+void ir_open_at(Ir *ir, Stmt **end_of_list);
 void ir_end(Ir *ir);
 void ir_role(Ir *ir, const char *name, int first_warp, int warps);
 void ir_if(Ir *ir, Expr *condition);
@@ -145,6 +146,10 @@ Operand barrier_at(Buffer *barriers, Expr *index);
 /* The buffer behind one of the call's pointers, with the extents and strides that the arguments give it. The
  * same one each time. */
 Buffer *ir_global(Ir *ir, Pointer pointer);
+/* Each tile that splits has a counter for each of its warps, then one for its tickets. */
+Operand workspace_counter(Ir *ir, Expr *tile, Expr *index);
+/* With its memory, but no mbarriers yet. */
+Pipeline *ir_pipeline(Ir *ir, const char *name, int stages, int stage_bytes);
 /* Its registers, with room for the map; the caller fills in the rest. */
 Fragment *ir_fragment(Ir *ir, const char *name, int planes, int count);
 

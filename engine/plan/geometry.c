@@ -24,8 +24,17 @@ void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int
     g->window_rows = MIN(patch_rows, WINDOW_BYTES / (cols * out_bytes));
     g->windows = g->stores_by_tma ? c->smem_buffers : 1;
     g->window_cols = g->stores_by_tma ? cols : cols * MIN(c->smem_buffers, CEIL_DIV(patch_cols, cols));
+    g->staging_warps = warps;
     int plane_bytes = warps * g->window_rows * g->window_cols * MIN(staged_bytes, 4);
     g->staging_bytes = g->windows * CEIL_DIV(staged_bytes, 4) * ROUND_UP(plane_bytes, SWIZZLE_ALIGN);
+}
+
+/* Only where the epilogue reads no memory, since what it reads may be D itself. */
+static bool can_sum_in_output(const KernelSpec *spec, const Geometry *g) {
+    for (int i = 0; i < spec->epilogue.count; i++)
+        if (spec->epilogue.steps[i] < STEP_RELU || spec->epilogue.steps[i] > STEP_SILU) return false;
+    return spec->global_split && spec->config.reduction == REDUCTION_SERIAL &&
+           spec->out_dtype == DTYPE_FP32 && !spec->reads_c && !g->stores_by_tma;
 }
 
 bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
@@ -39,6 +48,9 @@ bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
     g->tile_cols = spec->config.tile_n / g->planes;
     if (spec->config.tile_n % g->planes)
         return error_set(err, ERR_ILLEGAL, "tile_n=%d does not halve into gate and up", spec->config.tile_n);
-    if (spec->config.family == FAMILY_WGMMA) return wgmma_geometry(spec, g, err);
-    return error_set(err, ERR_ILLEGAL, "only family=wgmma has a schedule");
+    if (spec->config.family != FAMILY_WGMMA)
+        return error_set(err, ERR_ILLEGAL, "only family=wgmma has a schedule");
+    if (!wgmma_geometry(spec, g, err)) return false;
+    g->sums_in_output = can_sum_in_output(spec, g);
+    return true;
 }

@@ -32,8 +32,10 @@ typedef struct {
     int value_slices, warp_slices, exchange_bytes;
 
     /* A warp stages its part of the tile through `windows` buffers of this shape. */
-    int window_rows, window_cols, window_slab_bytes, windows, staging_bytes;
+    int window_rows, window_cols, window_slab_bytes, windows, staging_warps, staging_bytes;
     bool stores_by_tma;
+
+    bool sums_in_output; /* the serial reduction works in D itself */
 } Geometry;
 
 /* ERR_ILLEGAL where the spec makes no kernel. */

@@ -122,7 +122,7 @@ static bool outline_kernel(const Problem *p, const Config *config, const Gpu *gp
 Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu, int64_t m, int64_t n,
                             int64_t batch) {
     const Config *c = &o->config;
-    int cluster = g->footprint.cluster, multicast = c->cluster_m * c->cluster_n;
+    int cluster = g->footprint.cluster;
     Launching l = {.tiles_m = CEIL_DIV(m, (int64_t)g->tile_rows * c->cluster_m),
                    .tiles_n = CEIL_DIV(n, (int64_t)g->tile_cols * c->cluster_n),
                    .splits = c->split_k / o->spec.cluster_k};
@@ -146,7 +146,9 @@ Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu,
                                                         : tiles;
     int64_t tile_bytes = (int64_t)g->footprint.math_warps * g->footprint.accumulators * WARP_THREADS * 4;
     l.counters = tiles * cluster * (g->footprint.math_warps + 1);
-    l.partial_bytes = partials * multicast * o->spec.cluster_k * (tile_bytes / g->value_slices);
+    l.partial_bytes = g->sums_in_output
+                          ? 0
+                          : ROUND_UP(partials * cluster * (tile_bytes / g->value_slices), WORKSPACE_ALIGN);
     return l;
 }
 
@@ -178,7 +180,8 @@ static bool fit_in_workspace(const Problem *p, const Gpu *gpu, const Geometry *g
         *l = outline_launching(o, g, gpu, o->chunk_m, o->chunk_n, o->chunk_batch);
         int64_t scratch = l->partial_bytes + a_bytes + b_bytes;
         /* With K = 0 the operands are read from the counters, which hold zeros. */
-        o->workspace_bytes = scratch || p->k == 0 ? WORKSPACE_COUNTER_BYTES + scratch : 0;
+        o->workspace_bytes =
+            scratch || o->spec.global_split || p->k == 0 ? WORKSPACE_COUNTER_BYTES + scratch : 0;
         if (o->workspace_bytes <= limit && a_bytes + b_bytes <= MAX_REPACK_BYTES) {
             int64_t chunks_m = CEIL_DIV(p->m, o->chunk_m),
                     chunks_n = CEIL_DIV(problem_out_cols(p), o->chunk_n);

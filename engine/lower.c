@@ -1,0 +1,35 @@
+#include "engine/lower.h"
+
+#include "base/numbers.h"
+#include "engine/passes/passes.h"
+#include "engine/schedule/schedule.h"
+
+Ir *kernel_schedule(Arena *arena, const KernelSpec *spec, Error *err) {
+    Geometry geometry;
+    if (!geometry_compute(spec, &geometry, err)) return NULL;
+    Ir *ir = ir_create(arena, spec, &geometry);
+    (spec->kind == KERNEL_REPACK ? schedule_repack : schedule_wgmma)(ir);
+    return ir;
+}
+
+bool kernel_lower(Ir *ir, Error *err) {
+    static const struct {
+        const char *name;
+        void (*run)(Ir *ir);
+    } passes[] = {
+        {"grid reductions", lower_grid_reductions},
+        {"epilogues", lower_epilogues},
+        {"tiles", lower_tiles},
+        {"unrolling", unroll_loops},
+        {"barriers", insert_barriers},
+        {"pipelines", lower_pipelines},
+        {"allocation", allocate_shared},
+        {"hoisting", hoist_indices},
+    };
+    for (int i = 0; i < COUNT_OF(passes); i++)
+        passes[i].run(ir);
+    if (ir->smem_bytes > ir->geometry.footprint.smem_bytes)
+        return error_set(err, ERR_INTERNAL, "the kernel uses %d B of shared memory, but its plan gives it %d",
+                         ir->smem_bytes, ir->geometry.footprint.smem_bytes);
+    return true;
+}

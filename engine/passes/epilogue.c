@@ -1,0 +1,34 @@
+/* Stores a tile through its fragment's map, so no family or operand order is a special case. */
+#include "base/numbers.h"
+#include "engine/passes/output.h"
+#include "engine/passes/passes.h"
+
+/* Enough loads in flight to hide their latency, in few registers. */
+enum { VALUES_AT_ONCE = 32 };
+
+static void store_from_registers(Ir *ir, const Fragment *f, const Work *work) {
+    int limit = 16 / dtype_bytes(ir->spec.out_dtype);
+    for (int v = 0; v < f->count;) {
+        Run runs[VALUES_AT_ONCE];
+        int count = 0;
+        for (int end = MIN(v + VALUES_AT_ONCE, f->count); v < end; v += runs[count++].count)
+            runs[count] = run_of_fragment(f, work, v, limit);
+        epilogue_apply(ir, work->batch, runs, count);
+        for (int r = 0; r < count; r++)
+            run_store(work->batch, &runs[r], 0);
+    }
+}
+
+static bool lower_epilogue(Ir *ir, Stmt *stmt, void *context) {
+    (void)context;
+    if (stmt->kind != STMT_EPILOGUE) return false;
+    if (ir->spec.config.smem_epilogue == STAGE_OFF)
+        store_from_registers(ir, stmt->fragment, stmt->work);
+    else
+        epilogue_staged(ir, stmt);
+    return true;
+}
+
+void lower_epilogues(Ir *ir) {
+    ir_rewrite(ir, ir_thread_body(ir), lower_epilogue, NULL);
+}

@@ -1,0 +1,19 @@
+/* Schedules state a kernel in tile-level IR. Every family takes its work from the one tile scheduler here,
+ * and ends with ir_grid_reduce and ir_epilogue. */
+#pragma once
+
+#include "engine/ir/ir.h"
+
+void schedule_wgmma(Ir *ir);
+void schedule_repack(Ir *ir);
+
+/* Where splits wait for each other, the block's split, drawn by ticket so that every lower one has already
+ * started. Otherwise NULL. All the block's threads must call it together. */
+Expr *schedule_ticket(Ir *ir);
+/* Opens a body that runs for each of the block's pieces of work. */
+Work schedule_work(Ir *ir, Expr *ticket);
+
+/* Nothing in global memory may be touched before the first; they vanish before sm_90. The second lets the
+ * next kernel start, if `when` is what the plan asks for. */
+void schedule_await_predecessor(Ir *ir);
+void schedule_admit_successor(Ir *ir, Pdl when);

@@ -1,0 +1,277 @@
+/* The wgmma family: one thread feeds a ring of stages by TMA, and warpgroups multiply from it. */
+#include "base/numbers.h"
+#include "engine/schedule/schedule.h"
+
+typedef struct {
+    Ir *ir;
+    const Config *config;
+    const Geometry *geometry;
+    Pipeline *ring;
+    Buffer *a, *b[2]; /* B has a buffer for each plane */
+    Expr *ticket;
+    bool
+        lends_stage; /* after each tile the epilogue gets a slot of the ring, since the producer runs ahead */
+} Wgmma;
+
+static int consumer_warps(const Wgmma *w) {
+    return w->config->consumers * WARPGROUP_WARPS;
+}
+
+/* Shared memory keeps the operand's own order. */
+static Buffer *stage_operand(const Wgmma *w, const char *name, Pointer pointer, int offset) {
+    const Buffer *source = ir_global(w->ir, pointer);
+    const StagedOperand *staged = &w->geometry->staged[source->map];
+    return ir_shared(w->ir, (Buffer){.name = name,
+                                     .dtype = source->dtype,
+                                     .shape = {w->config->stages, staged->side, w->config->tile_k},
+                                     .order = {source->order[0], source->order[1], source->order[2]},
+                                     .slab_bytes = staged->slab_bytes,
+                                     .layer_bytes = w->geometry->footprint.stage_bytes,
+                                     .swizzled = true,
+                                     .self_ordered = true,
+                                     .pipeline = w->ring,
+                                     .within = w->ring->memory,
+                                     .offset = offset});
+}
+
+static void declare_ring(Wgmma *w) {
+    Ir *ir = w->ir;
+    const Config *c = w->config;
+    const StagedOperand *staged = w->geometry->staged;
+    int peers = c->cluster_m * c->cluster_n;
+    int readers = c->teamwork == TEAM_PINGPONG ? WARPGROUP_WARPS : consumer_warps(w);
+    w->ring = ir_pipeline(ir, "ring", c->stages, w->geometry->footprint.stage_bytes);
+    w->ring->full = ir_barriers(ir, "full", c->stages, 1);
+    w->ring->empty = ir_barriers(ir, "empty", c->stages, readers * peers);
+    w->ring->peers = peers;
+    w->ring->first_peer = times(over(ir->rank, peers), peers);
+    w->a = stage_operand(w, "a", PTR_A, 0);
+    for (int plane = 0; plane < w->geometry->planes; plane++)
+        w->b[plane] =
+            stage_operand(w, plane ? "b_up" : "b", PTR_B, staged[MAP_A].bytes + plane * staged[MAP_B].bytes);
+}
+
+/* A role's place in the ring: the slot where its current tile starts. Two laps tell every phase apart. */
+static Expr *start_slots(const Wgmma *w) {
+    Expr *slots = ir_counter(w->ir, "slots", 2 * w->config->stages - 1, SCOPE_CLUSTER);
+    ir_set(slots, expr_int(w->ir, 0));
+    return slots;
+}
+
+static Expr *take_slots(const Wgmma *w, Expr *slots, const Work *work) {
+    if (w->config->grid == GRID_TILES && w->ring->peers == 1) return expr_int(w->ir, 0);
+    Expr *first = ir_let("first_slot", slots);
+    ir_set(slots, modulo(plus(plus(first, work->k_steps), w->lends_stage), 2 * w->config->stages));
+    return first;
+}
+
+static Operand stage_view(const Wgmma *w, Buffer *buffer, Expr *slot, Expr *first, int side) {
+    return operand_view(buffer, modulo(slot, w->config->stages), first, expr_int(w->ir, 0), side,
+                        w->config->tile_k);
+}
+
+/* Into `slot`, or only into L2 if that is NULL. Ranks run along M first. */
+static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const Work *work, Expr *kt,
+                         Expr *slot) {
+    Ir *ir = w->ir;
+    const Config *c = w->config;
+    bool is_a = operand == MAP_A;
+    int sharers = w->geometry->staged[operand].sharers, side = w->geometry->staged[operand].side;
+    int rank_step = is_a ? c->cluster_m : 1, pattern = 0;
+    for (int i = 0; i < sharers; i++)
+        pattern |= 1 << i * rank_step;
+    Expr *share = modulo(over(ir->rank, rank_step), sharers);
+    Expr *first_sharer = greater(minus(ir->rank, times(share, rank_step)), 0);
+    Multicast multicast = {sharers, share, shifted_left(expr_int(ir, pattern), first_sharer)};
+
+    Expr *layer = choose(expr_int_arg(ir, is_a ? INT_A_BATCHED : INT_B_BATCHED), work->batch, 0);
+    Expr *first = is_a ? work->row : work->col;
+    if (plane) first = ir_let_upto("up", plus(first, expr_int_arg(ir, INT_UP_OFFSET)), first->max);
+    Expr *k = ir_let_upto("k", times(plus(work->k_first, kt), c->tile_k), MAX_EXTENT);
+    Operand from = operand_view(ir_global(ir, is_a ? PTR_A : PTR_B), layer, first, k, side, c->tile_k);
+    Operand to = slot ? stage_view(w, is_a ? w->a : w->b[plane], slot, expr_int(ir, 0), side) : (Operand){0};
+    ir_copy(ir, SCOPE_THREAD, to, from, &multicast);
+}
+
+static void prefetch_constant_b(const Wgmma *w, const Work *work) {
+    Ir *ir = w->ir;
+    ir_if(ir, is_equal(work->round, 0));
+    Expr *kt = ir_for(ir, "early", 0, lesser(work->k_steps, w->config->stages), 1);
+    for (int plane = 0; plane < w->geometry->planes; plane++)
+        load_operand(w, MAP_B, plane, work, kt, NULL);
+    ir_end(ir);
+    ir_end(ir);
+}
+
+static void produce(const Wgmma *w) {
+    Ir *ir = w->ir;
+    const Geometry *g = w->geometry;
+    int stage_lines = g->staged[MAP_A].side + g->staged[MAP_B].side * g->planes;
+    Expr *slots = start_slots(w);
+    Work work = schedule_work(ir, w->ticket);
+    Expr *first = take_slots(w, slots, &work);
+    if (ir->spec.constant_b) prefetch_constant_b(w, &work);
+    schedule_await_predecessor(ir);
+
+    Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1), *slot = plus(first, kt);
+    ir_pipe(ir, PIPE_ACQUIRE, w->ring, slot, 0);
+    ir_pipe(ir, PIPE_COMMIT, w->ring, slot, stage_lines * w->config->tile_k * dtype_bytes(ir->spec.dtype));
+    for (int plane = 0; plane < g->planes; plane++)
+        load_operand(w, MAP_B, plane, &work, kt, slot);
+    load_operand(w, MAP_A, 0, &work, kt, slot);
+    ir_end(ir);
+    if (w->lends_stage) {
+        ir_pipe(ir, PIPE_ACQUIRE, w->ring, plus(first, work.k_steps), 0);
+        ir_pipe(ir, PIPE_COMMIT, w->ring, plus(first, work.k_steps), 0);
+    }
+    ir_end(ir);
+    schedule_admit_successor(ir, PDL_LATE);
+
+    if (w->ring->peers == 1) return;
+    /* The block must outlive its peers' releases. */
+    Expr *drained = ir_for(ir, "drained", 0, w->config->stages, 1);
+    ir_pipe(ir, PIPE_ACQUIRE, w->ring, plus(slots, drained), 0);
+    ir_end(ir);
+}
+
+/* Where this consumer's part starts, along the instruction's 64-row side and along the other. */
+static Expr *consumer_start(const Wgmma *w, Teamwork side) {
+    int extent = side == TEAM_ROWS ? w->geometry->consumer_rows : w->geometry->consumer_cols;
+    Expr *consumer = modulo(over(w->ir->warp, WARPGROUP_WARPS), w->config->consumers);
+    return times(consumer, w->config->teamwork == (int)side ? extent : 0);
+}
+
+/* Values run through the 64-row blocks before moving on by 8 columns, so equal runs of them are slices. */
+static Fragment *declare_sums(const Wgmma *w, const char *name) {
+    Ir *ir = w->ir;
+    const Geometry *g = w->geometry;
+    bool swap = w->config->swap;
+    int blocks = CEIL_DIV(g->consumer_rows, WGMMA_ROWS), holders = MIN(g->consumer_rows, WGMMA_ROWS) / 16;
+    Fragment *f = ir_fragment(ir, name, g->planes, g->footprint.accumulators / g->planes);
+    for (int v = 0; v < f->count; v++) {
+        (swap ? f->cols : f->rows)[v] = v / 4 % blocks * WGMMA_ROWS + v / 2 % 2 * 8;
+        (swap ? f->rows : f->cols)[v] = v / 4 / blocks * 8 + v % 2;
+    }
+    Expr *in_group = modulo(ir->warp, WARPGROUP_WARPS);
+    Expr *consumer = modulo(over(ir->warp, WARPGROUP_WARPS), g->footprint.math_warps / holders);
+    *(swap ? &f->warp_col : &f->warp_row) = plus(consumer_start(w, TEAM_ROWS), times(in_group, 16));
+    *(swap ? &f->warp_row : &f->warp_col) = consumer_start(w, TEAM_COLS);
+    *(swap ? &f->lane_col : &f->lane_row) = over(ir->lane, 4);
+    *(swap ? &f->lane_row : &f->lane_col) = times(modulo(ir->lane, 4), 2);
+    f->transposed = swap;
+    f->warps = g->footprint.math_warps;
+    f->warp = plus(times(consumer, holders), in_group);
+    f->warp_holds = is_less(in_group, holders);
+    return f;
+}
+
+static void pin(Ir *ir, const Fragment *f) {
+    ir_emit(ir, I_PIN, operand_registers(f->values, 0, f->values->count));
+}
+
+static void multiply_stage(const Wgmma *w, Fragment *sums, Expr *slot, Expr *accumulate) {
+    Ir *ir = w->ir;
+    const Geometry *g = w->geometry;
+    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
+    ir_emit_bare(ir, I_WGMMA_FENCE);
+    for (int plane = 0; plane < g->planes; plane++) {
+        Buffer *row_side = w->config->swap ? w->b[plane] : w->a,
+               *col_side = w->config->swap ? w->a : w->b[plane];
+        ir_mma(ir, SCOPE_WARPGROUP, sums, plane,
+               stage_view(w, row_side, slot, consumer_start(w, TEAM_ROWS), g->consumer_rows),
+               stage_view(w, col_side, slot, consumer_start(w, TEAM_COLS), g->consumer_cols), accumulate);
+    }
+    ir_emit_bare(ir, I_WGMMA_COMMIT);
+}
+
+/* The tensor cores keep fewer bits than fp32, so each stage's product is added up outside them. */
+static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Expr *first) {
+    Ir *ir = w->ir;
+    for (int v = 0; v < sums->values->count; v++)
+        ir_set(reg(sums->values, v), expr_f32(ir, 0));
+    Fragment *product = declare_sums(w, "product");
+    Expr *slot = plus(first, ir_for(ir, "kt", 0, work->k_steps, 1));
+    multiply_stage(w, product, slot, expr_int(ir, 0));
+    ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
+    pin(ir, product);
+    ir_pipe(ir, PIPE_RELEASE, w->ring, slot, 0);
+    for (int v = 0; v < sums->values->count; v++)
+        ir_set(reg(sums->values, v), expr_op(OP_FADD, reg(sums->values, v), reg(product->values, v), NULL));
+    ir_end(ir);
+}
+
+static void accumulating_loop(const Wgmma *w, Fragment *sums, const Work *work, Expr *first) {
+    Ir *ir = w->ir;
+    int lag = w->config->mma_lag;
+    Expr *kt = ir_for(ir, "kt", 0, work->k_steps, 1), *slot = plus(first, kt);
+    multiply_stage(w, sums, slot, is_less(expr_int(ir, 0), kt));
+    ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, lag));
+    ir_if(ir, is_less(expr_int(ir, lag - 1), kt));
+    ir_pipe(ir, PIPE_RELEASE, w->ring, minus(slot, lag), 0);
+    ir_end(ir);
+    ir_end(ir);
+}
+
+static void finish_multiplying(const Wgmma *w, const Fragment *sums, Expr *end) {
+    Ir *ir = w->ir;
+    if (ir->spec.promotes) return;
+    ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
+    pin(ir, sums);
+    if (w->config->mma_lag) ir_pipe(ir, PIPE_RELEASE, w->ring, minus(end, 1), 0);
+}
+
+/* With pingpong the consumers take alternate tiles, and pass the tensor cores back and forth. */
+static void consume(const Wgmma *w) {
+    Ir *ir = w->ir;
+    bool pingpong = w->config->teamwork == TEAM_PINGPONG;
+    Buffer *turns = pingpong ? ir_barriers(ir, "turn", 2, WARPGROUP_WARPS) : NULL;
+    Expr *slots = start_slots(w);
+    schedule_await_predecessor(ir);
+    schedule_admit_successor(ir, PDL_EARLY);
+    Work work = schedule_work(ir, w->ticket);
+    Expr *first = take_slots(w, slots, &work), *end = plus(first, work.k_steps),
+         *turn = modulo(work.round, 2);
+    ir_if(ir, pingpong ? is_equal(turn, over(ir->warp, WARPGROUP_WARPS)) : expr_int(ir, 1));
+
+    Fragment *sums = declare_sums(w, "sums");
+    if (pingpong)
+        ir_emit(ir, I_BARRIER_WAIT, barrier_at(turns, turn),
+                operand_of(ir, modulo(over(plus(work.round, 3), 2), 2)));
+    (ir->spec.promotes ? promoting_loop : accumulating_loop)(w, sums, &work, first);
+    if (pingpong) {
+        ir_if(ir, expr_elect(ir));
+        ir_emit(ir, I_BARRIER_ARRIVE, barrier_at(turns, modulo(plus(work.round, 1), 2)));
+        ir_end(ir);
+    }
+    finish_multiplying(w, sums, end);
+
+    if (w->lends_stage) ir_pipe(ir, PIPE_WAIT, w->ring, end, 0);
+    Fragment *total = ir_grid_reduce(ir, sums, &work, w->ring);
+    ir_epilogue(ir, total, &work, w->ring, w->lends_stage ? modulo(end, w->config->stages) : NULL);
+    ir_end(ir);
+    if (w->lends_stage) ir_pipe(ir, PIPE_RELEASE, w->ring, end, 0);
+    ir_end(ir);
+    ir_end(ir);
+}
+
+void schedule_wgmma(Ir *ir) {
+    const Geometry *g = &ir->geometry;
+    Wgmma w = {.ir = ir, .config = &ir->spec.config, .geometry = g};
+    w.lends_stage = w.config->smem_reuse && w.config->grid != GRID_TILES;
+    declare_ring(&w);
+    w.ticket = schedule_ticket(ir);
+
+    ir_role(ir, "producer", consumer_warps(&w), g->footprint.threads / WARP_THREADS - consumer_warps(&w));
+    if (g->producer_registers) ir_emit(ir, I_REGISTERS_GIVE, operand_of(ir, g->producer_registers));
+    ir_if(ir, g->producer_registers ? is_equal(ir->warp, consumer_warps(&w)) : expr_int(ir, 1));
+    ir_if(ir, expr_elect(ir));
+    produce(&w);
+    ir_end(ir);
+    ir_end(ir);
+    ir_end(ir);
+
+    ir_role(ir, "consumers", 0, consumer_warps(&w));
+    if (g->producer_registers) ir_emit(ir, I_REGISTERS_TAKE, operand_of(ir, g->footprint.registers));
+    consume(&w);
+    ir_end(ir);
+}
