@@ -29,24 +29,27 @@ static bool lower_pipe(Ir *ir, Stmt *stmt, void *context) {
     return true;
 }
 
-static void add_prologue(Ir *ir) {
-    ir_if(ir, is_equal(ir->warp, 1));
+static void open_one_thread(Ir *ir, int warp) {
+    ir_if(ir, is_equal(ir->warp, warp));
     ir_if(ir, expr_elect(ir));
+}
+
+/* A warp initialises mbarriers one at a time, so each array of them goes to another warp. */
+static void add_prologue(Ir *ir) {
+    open_one_thread(ir, ir->geometry.footprint.threads / WARP_THREADS - 1);
     for (Buffer *b = ir->buffers; b; b = b->next)
         if (b->box[0]) ir_emit(ir, I_MAP_PREFETCH, (Operand){.buffer = b});
-    ir_end(ir);
-    ir_end(ir);
+    ir_end(ir), ir_end(ir);
 
-    ir_if(ir, is_equal(ir->warp, 0));
+    int arrays = 0;
     for (Buffer *b = ir->buffers; b; b = b->next) {
         if (!b->arrivals) continue;
-        ir_if(ir, is_less(ir->lane, b->shape[DIM_ROW]));
-        ir_emit(ir, I_BARRIER_INIT, barrier_at(b, ir->lane), operand_of(ir, b->arrivals));
-        ir_end(ir);
+        open_one_thread(ir, arrays++ % WARPGROUP_WARPS);
+        for (int i = 0; i < b->shape[DIM_ROW]; i++)
+            ir_emit(ir, I_BARRIER_INIT, barrier_at(b, expr_int(ir, i)), operand_of(ir, b->arrivals));
+        ir_emit_bare(ir, I_FENCE_BARRIER_INIT);
+        ir_end(ir), ir_end(ir);
     }
-    ir_emit_bare(ir, I_FENCE_BARRIER_INIT);
-    ir_emit_bare(ir, I_FENCE_PROXY);
-    ir_end(ir);
     if (ir->geometry.footprint.cluster > 1)
         ir_emit_bare(ir, I_SYNC_CLUSTER);
     else
