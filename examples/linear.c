@@ -48,7 +48,8 @@ int main(int argc, char **argv) {
     check(mmtune_open(argv[1], NULL, &library));
     check(mmtune_plan_create(library, &(mmtune_problem){.m = M, .n = N, .k = K}, &plan));
     const mmtune_plan_info *info = mmtune_plan_describe(plan);
-    printf("%s: %s\n", (const char *[]){"exact", "nearby", "predicted"}[info->match], info->config);
+    const char *const matches[] = {"exact", "nearby", "predicted"};
+    printf("%s: %s\n", matches[info->match], info->config);
 
     void *cuda = dlopen("libcuda.so.1", RTLD_LAZY);
     uint16_t *y = ones(cuda, (size_t)M * N);

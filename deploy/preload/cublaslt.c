@@ -15,7 +15,7 @@
     X(cublasLtMatrixLayoutGetAttribute)
 /* clang-format on */
 
-enum { MAX_ATTRIBUTES = 128, MAX_ATTRIBUTE_BYTES = 32, HANDLED_LIMIT = 64 };
+enum { MAX_ATTRIBUTES = 128, MAX_ATTRIBUTE_BYTES = 32, HANDLED_LIMIT = 32 };
 #define BIT(attribute) (1ULL << (attribute))
 #define DESC(name) CUBLASLT_MATMUL_DESC_##name
 #define LAYOUT(name) CUBLASLT_MATRIX_LAYOUT_##name
@@ -109,7 +109,7 @@ static bool read_descriptor(const Schema *schema, void *descriptor, Value values
 
 /* Every operand must state the same batch: `batch` is 0 before the first. */
 static bool read_layout(cublasLtMatrixLayout_t layout, GemmOperand *x, int64_t *batch) {
-    Value values[HANDLED_LIMIT];
+    Value values[HANDLED_LIMIT] = {0};
     if (!read_descriptor(&layout_schema, layout, values)) return false;
     int order = values[LAYOUT(ORDER)].i32, count = values[LAYOUT(BATCH_COUNT)].i32;
     x->type = (cudaDataType)values[LAYOUT(TYPE)].i32;
@@ -151,7 +151,7 @@ static bool read_epilogue(const Value values[HANDLED_LIMIT], Gemm *gemm) {
 }
 
 static Unread read_call(cublasLtMatmulDesc_t matmul, const cublasLtMatrixLayout_t layouts[4], Gemm *gemm) {
-    Value values[HANDLED_LIMIT];
+    Value values[HANDLED_LIMIT] = {0};
     if (!complete || !read_descriptor(&matmul_schema, matmul, values)) return UNREAD_SETTING;
     if (values[DESC(POINTER_MODE)].i32 != CUBLASLT_POINTER_MODE_HOST) return UNREAD_SCALARS;
     gemm->compute = (cublasComputeType_t)values[DESC(COMPUTE_TYPE)].i32;

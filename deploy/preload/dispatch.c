@@ -26,7 +26,7 @@ typedef struct ContextState {
 } ContextState;
 
 static struct {
-    Tally *tally;            /* NULL unless the mmtune command started this program */
+    Tally *tally;            /* NULL where there is nothing to do */
     mmtune_library *library; /* or NULL, and then the error says why */
     Error open_error;
     pthread_mutex_t lock;
@@ -36,6 +36,8 @@ static struct {
 static void start(void) {
     const char *tally = getenv(TALLY_VARIABLE), *tuned = getenv(TUNED_VARIABLE);
     if (tally) process.tally = tally_attach(tally);
+    /* A program that has left the command behind, as a daemon does, still gets its kernels. */
+    if (tuned && !process.tally) process.tally = tally_create((char[64]){0}, &process.open_error);
     if (process.tally && tuned && driver_load(&process.open_error))
         process.library = library_open(tuned, NULL, &process.open_error);
 }

@@ -71,7 +71,7 @@ Unread gemm_to_problem(const Gemm *gemm, Problem *problem, Call *call) {
     if (!read_math(gemm, &blas)) return UNREAD_MATH;
     /* With alpha = 0, cuBLAS reads neither A nor B. */
     if (!gemm->alpha || !gemm->beta || *gemm->alpha == 0) return UNREAD_SCALARS;
-    blas.beta = *gemm->beta != 0;
+    blas.beta = *gemm->beta != 0 ? 1.0F : 0.0F;
     /* cuBLASLt scales the product alone; the epilogue step would scale C too. */
     if (gemm->a_scale && blas.beta != 0) return UNREAD_EPILOGUE;
     Error ignored;
