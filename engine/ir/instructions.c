@@ -58,7 +58,9 @@ const Instruction instructions[OPCODE_COUNT] = {
                         "mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1;", true},
     [I_BARRIER_WAIT_PEERS] = {"barrier.wait_peers", SCOPE_THREAD, SINCE(90), "bi",
                               "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [$0], $1;", true},
-    [I_GRID_WAIT] = {"grid.wait", SCOPE_THREAD, SINCE(90), "", "griddepcontrol.wait;", false},
+    /* Its operand is never negative, which the compiler cannot know: so that is computed before the wait. */
+    [I_GRID_WAIT] = {"grid.wait", SCOPE_THREAD, SINCE(90), "i",
+                     "{.reg .pred p; setp.ge.s32 p, $0, 0; @p griddepcontrol.wait;}", false},
     [I_GRID_TRIGGER] = {"grid.trigger", SCOPE_THREAD, SINCE(90), "", "griddepcontrol.launch_dependents;", false},
     [I_REGISTERS_TAKE] = {"registers.take", SCOPE_WARPGROUP, HOPPER_ONLY, "n", "setmaxnreg.inc.sync.aligned.u32 $0;", false},
     [I_REGISTERS_GIVE] = {"registers.give", SCOPE_WARPGROUP, HOPPER_ONLY, "n", "setmaxnreg.dec.sync.aligned.u32 $0;", false},

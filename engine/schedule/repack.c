@@ -89,7 +89,7 @@ void schedule_repack(Ir *ir) {
         Chunk chunks[REPACK_THREAD_CHUNKS];
         for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
             chunks[i] = locate_chunk(ir, source, plus(plus(first, ir->thread), i * REPACK_THREADS));
-        schedule_await_predecessor(ir);
+        schedule_await_predecessor(ir, 2, (Expr *[]){chunks[0].shift, chunks[REPACK_THREAD_CHUNKS - 1].is_inner});
         schedule_admit_successor(ir, PDL_EARLY);
         for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
             load_chunk(ir, ir_global(ir, source), &chunks[i]);

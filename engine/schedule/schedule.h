@@ -13,7 +13,8 @@ Expr *schedule_ticket(Ir *ir);
 /* Opens a body that runs for each of the block's pieces of work. */
 Work schedule_work(Ir *ir, Expr *ticket);
 
-/* Nothing in global memory may be touched before the first; they vanish before sm_90. The second lets the
- * next kernel start, if `when` is what the plan asks for. */
-void schedule_await_predecessor(Ir *ir);
+/* Nothing in global memory may be touched before this. Up to 16 non-negative values are computed first, and
+ * the arguments behind them fetched, while the predecessor still runs. It vanishes before sm_90. */
+void schedule_await_predecessor(Ir *ir, int count, Expr *const *needed_next);
+/* Lets the next kernel start, if `when` is what the plan asks for. */
 void schedule_admit_successor(Ir *ir, Pdl when);

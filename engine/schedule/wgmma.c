@@ -111,7 +111,8 @@ static void produce(const Wgmma *w) {
     Work work = schedule_work(ir, w->ticket);
     Expr *first = take_slots(w, slots, &work);
     if (ir->spec.constant_b) prefetch_constant_b(w, &work);
-    schedule_await_predecessor(ir);
+    Expr *for_loads[] = {work.row, work.col, work.k_first, work.k_steps, expr_int_arg(ir, INT_B_BATCHED), expr_wide_arg(ir, WIDE_POLICY_A)};
+    schedule_await_predecessor(ir, COUNT_OF(for_loads), for_loads);
 
     Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1), *slot = plus(first, kt);
     ir_pipe(ir, PIPE_ACQUIRE, w->ring, slot, 0);
@@ -226,7 +227,9 @@ static void consume(const Wgmma *w) {
     bool pingpong = w->config->teamwork == TEAM_PINGPONG;
     Buffer *turns = pingpong ? ir_barriers(ir, "turn", 2, WARPGROUP_WARPS) : NULL;
     Expr *slots = start_slots(w);
-    schedule_await_predecessor(ir);
+    Expr *for_stores[] = {expr_int_arg(ir, INT_M), expr_wide_arg(ir, WIDE_LDD), expr_misalignment(ir, ir_global(ir, PTR_D)),
+                          expr_op(OP_NONZERO, expr_float_arg(ir, FLOAT_ALPHA), NULL, NULL)};
+    schedule_await_predecessor(ir, COUNT_OF(for_stores), for_stores);
     schedule_admit_successor(ir, PDL_EARLY);
     Work work = schedule_work(ir, w->ticket);
     Expr *first = take_slots(w, slots, &work), *end = plus(first, work.k_steps),

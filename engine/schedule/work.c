@@ -15,8 +15,11 @@ static Division divide(Expr *a, Divisor divisor, const char *quotient_name, cons
                       ir_let_upto(remainder_name, minus(a, times(quotient, divisor.value)), a->max)};
 }
 
-void schedule_await_predecessor(Ir *ir) {
-    if (ir->spec.arch >= 90) ir_emit_bare(ir, I_GRID_WAIT);
+void schedule_await_predecessor(Ir *ir, int count, Expr *const *needed_next) {
+    Expr *digest = expr_int(ir, 0);
+    for (int i = 0; i < count; i++)
+        digest = plus(digest, over(expr_is_wide(needed_next[i]) ? modulo(needed_next[i], 64) : needed_next[i], needed_next[i]->max > 64 ? 16 : 1));
+    if (ir->spec.arch >= 90) ir_emit(ir, I_GRID_WAIT, operand_of(ir, digest));
 }
 
 void schedule_admit_successor(Ir *ir, Pdl when) {
@@ -35,7 +38,7 @@ Expr *schedule_ticket(Ir *ir) {
     Operand counter =
         workspace_counter(ir, divided(ir->block, splits), expr_int(ir, ir->geometry.footprint.math_warps));
 
-    schedule_await_predecessor(ir);
+    schedule_await_predecessor(ir, 1, counter.values);
     ir_if(ir, is_equal(ir->thread, 0));
     ir_emit(ir, I_COUNT_UP, ticket, counter,
             operand_of(ir, ir_let_upto("last_split", minus(splits.value, 1), MAX_SPLITS)));
