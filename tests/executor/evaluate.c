@@ -23,7 +23,7 @@ static Word uniform_word(Warp *warp, const Value *value, Lanes lanes) {
     Word first = lane_of(value, first_lane(lanes));
     if (!value->last) return first;
     FOR_EACH_LANE (lane, lanes) {
-        if (value->lanes[lane] != first)
+        if (lane_of(value, lane) != first)
             warp_fault(warp, FAULT_DIVERGENCE,
                        "a value that must be uniform is %ld in lane %d and %ld in lane %d", first,
                        first_lane(lanes), value->lanes[lane], lane);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define ARENA_BYTES (16ull << 30) /* of address space */
+#define ARENA_BYTES (16ULL << 30) /* of address space */
 
 static const Ir *lower(Machine *machine, const KernelSpec *spec, const RunOptions *options) {
     Error err;

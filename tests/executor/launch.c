@@ -125,11 +125,9 @@ static void start_block(Machine *machine, Block *block, int place) {
 
 static void start_cluster(Machine *machine, Schedule *schedule, Cluster *cluster) {
     int size = machine->launch->cluster, place = schedule->started++;
-    if (!cluster->blocks) cluster->blocks = ARENA_NEW(machine->arena, Block, size);
     cluster->running = size * machine->warp_count;
     for (int rank = 0; rank < size; rank++) {
         Block *block = &cluster->blocks[rank];
-        if (!block->warps) create_block(machine, block);
         *block = (Block){.cluster = cluster,
                          .index = schedule->order[place] * size + rank,
                          .rank = rank,
@@ -209,7 +207,7 @@ static _Noreturn void report_deadlock(Machine *machine, const Schedule *schedule
                   schedule->cluster_count, text);
 }
 
-static Schedule draw_schedule(Machine *machine) {
+static Schedule create_schedule(Machine *machine) {
     Random *random = &machine->random;
     int count = machine->launch->blocks / machine->launch->cluster,
         most = 1 + random_below(random, MAX_RESIDENT);
@@ -217,6 +215,11 @@ static Schedule draw_schedule(Machine *machine) {
                          .order = ARENA_NEW(machine->arena, int, count),
                          .cluster_count = count,
                          .lands_early = random_one_in(random, 2)};
+    for (int i = 0; i < schedule.resident_count; i++) {
+        schedule.resident[i].blocks = ARENA_NEW(machine->arena, Block, machine->launch->cluster);
+        for (int rank = 0; rank < machine->launch->cluster; rank++)
+            create_block(machine, &schedule.resident[i].blocks[rank]);
+    }
     bool backwards = random_one_in(random, 3);
     for (int i = 0; i < count; i++) {
         int other = backwards ? i : random_below(random, i + 1);
@@ -229,7 +232,7 @@ static Schedule draw_schedule(Machine *machine) {
 void launch_run(Machine *machine, const Gpu *gpu) {
     check_launch(machine, gpu);
     load_kernel(machine);
-    Schedule schedule = draw_schedule(machine);
+    Schedule schedule = create_schedule(machine);
     for (;;) {
         bool running = false;
         for (Cluster *cluster = schedule.resident; cluster < schedule.resident + schedule.resident_count;

@@ -16,8 +16,8 @@ typedef struct Cluster Cluster;
 typedef struct Block Block;
 
 #define FOR_EACH_LANE(lane, lanes)                                                                           \
-    for (int lane = 0; lane < WARP_THREADS; lane++)                                                          \
-        if ((lanes) >> lane & 1)
+    for (int(lane) = 0; (lane) < WARP_THREADS; (lane)++)                                                     \
+        if ((lanes) >> (lane)&1)
 
 static inline int first_lane(Lanes lanes) {
     return __builtin_ctz(lanes);

@@ -132,7 +132,7 @@ Expected *reference_compute(Arena *arena, const Problem *p, const Matrix matrice
         compute_fold(p, &matrices[PTR_A], p->folds[i], out + i * problem_out_cols(p));
     /* Half a unit in D's last place, which for fp16 is never below that of its subnormals. */
     double relative = p->out_dtype == DTYPE_BF16 ? 0x1p-8 : p->out_dtype == DTYPE_FP16 ? 0x1p-11 : 0;
-    for (int64_t i = 0; relative && i < count; i++)
+    for (int64_t i = 0; relative > 0 && i < count; i++)
         out[i].tolerance += relative * (fabs(out[i].value) + out[i].tolerance) + 0x1p-25;
     return out;
 }

@@ -75,7 +75,7 @@ bool run_mma(Warp *warp) {
 
 static Descriptor decode_descriptor(Warp *warp, int operand) {
     static const int swizzles[] = {0, 128, 64, 32};
-    const uint64_t field = 0x3fff, defined = field | field << 16 | field << 32 | 3ull << 62;
+    const uint64_t field = 0x3fff, defined = field | field << 16 | field << 32 | 3ULL << 62;
     int64_t start = warp->stmt->operands[operand].buffer->offset + 16 * operand_uniform(warp, operand, 0);
     uint64_t bits = (uint64_t)operand_uniform(warp, operand, 1) + (uint64_t)(start / 16);
     if (start % 16 || bits & ~defined)
@@ -160,7 +160,7 @@ static Register *claim_accumulator(Warp *warp, const Expr *e, int width) {
 bool run_wgmma(Warp *warp) {
     int width = (int)operand_uniform(warp, 5, 0), needed = (int)operand_uniform(warp, 4, 0);
     check_shape(warp, width);
-    Register *sums[MAX_SIDE / 2];
+    Register *sums[MAX_SIDE / 2] = {0};
     for (int i = 0; i < width / 2; i++)
         sums[i] = claim_accumulator(warp, warp->stmt->operands[0].values[i], width);
     Side a, b;

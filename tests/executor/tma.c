@@ -16,10 +16,10 @@ static const char *map_defect(const TensorMap *map, uint64_t address) {
     int row_bytes = map->box[0] * dtype_bytes(map->dtype), swizzle = map->swizzle_bytes;
     if (address % CHUNK_BYTES) return "its address is not a multiple of 16";
     for (int i = 0; i < 3; i++)
-        if (map->extent[i] < 1 || map->extent[i] > 1ll << 32) return "an extent is not from 1 to 2^32";
+        if (map->extent[i] < 1 || map->extent[i] > 1LL << 32) return "an extent is not from 1 to 2^32";
     for (int i = 0; i < 2; i++) {
         int64_t stride = map->stride_bytes[i];
-        if (stride < 0 || stride % CHUNK_BYTES || stride >= 1ll << 40)
+        if (stride < 0 || stride % CHUNK_BYTES || stride >= 1LL << 40)
             return "a stride is not a multiple of 16 below 2^40";
         if (map->box[i] < 1 || map->box[i] > 256) return "a side of its box is not from 1 to 256";
     }

@@ -50,7 +50,7 @@ static void scatter_results(Warp *warp, const LaneWords *words) {
 bool run_load(Warp *warp) {
     int bytes = checked_width(warp, operand_uniform(warp, 2, 0));
     Value offset = operand_value(warp, 1, 0);
-    LaneWords words;
+    LaneWords words = {0};
     FOR_EACH_LANE (lane, warp->active) {
         Touch touch = touch_begin(warp, 1u << lane, ACCESS_READ, TRACK_THREAD);
         read_words(&touch, place_of(warp, 1, lane_of(&offset, lane), bytes), bytes, words.of[lane]);
@@ -62,7 +62,7 @@ bool run_load(Warp *warp) {
 bool run_store(Warp *warp) {
     int bytes = checked_width(warp, operand_uniform(warp, 2, 0));
     Value offset = operand_value(warp, 1, 0);
-    LaneWords words;
+    LaneWords words = {0};
     gather_sources(warp, &words);
     FOR_EACH_LANE (lane, warp->active) {
         Touch touch = touch_begin(warp, 1u << lane, ACCESS_WRITE, TRACK_THREAD);
@@ -124,7 +124,7 @@ bool run_store_peer(Warp *warp) {
     int bytes = checked_width(warp, ROW_BYTES);
     Value offset = operand_value(warp, 1, 0), barrier = operand_value(warp, 2, 0);
     Value rank = operand_value(warp, 3, 0);
-    LaneWords words;
+    LaneWords words = {0};
     gather_sources(warp, &words);
     FOR_EACH_LANE (lane, warp->active) {
         Block *peer = peer_block(warp, lane_of(&rank, lane));
@@ -140,7 +140,7 @@ bool run_shuffle(Warp *warp) {
     const Expr *source = stmt_value(warp->stmt, 1);
     Value data = source->op == OP_REGISTER ? register_use(warp, source)->value : operand_value(warp, 1, 0);
     Value which = operand_value(warp, 2, 0);
-    LaneWords words;
+    LaneWords words = {0};
     for (int lane = 0; lane < WARP_THREADS; lane++) {
         int from = (int)(lane_of(&which, lane) & 31) ^ (warp->stmt->opcode == I_SHUFFLE_XOR ? lane : 0);
         Word word = lane_of(&data, from);
@@ -156,7 +156,7 @@ bool run_atomic(Warp *warp) {
     Opcode opcode = warp->stmt->opcode;
     int bytes = checked_width(warp, opcode == I_ATOMIC_ADD_VECTOR ? 16 : 4);
     Value offset = operand_value(warp, 1, 0);
-    LaneWords words;
+    LaneWords words = {0};
     gather_sources(warp, &words);
     FOR_EACH_LANE (lane, warp->active) {
         Place place = place_of(warp, 1, lane_of(&offset, lane), bytes);
