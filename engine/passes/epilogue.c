@@ -15,7 +15,7 @@ static void store_from_registers(Ir *ir, const Fragment *f, const Work *work) {
             runs[count] = run_of_fragment(f, work, v, limit);
         epilogue_apply(ir, work->batch, runs, count);
         for (int r = 0; r < count; r++)
-            run_store(work->batch, &runs[r], 0);
+            store_run(work->batch, &runs[r], 0);
     }
 }
 

@@ -70,7 +70,7 @@ static void load_input(Ir *ir, Pointer pointer, int planes, Expr *batch, const R
             same++;
         inputs[r].of[pointer] = inputs[same].of[pointer];
         for (int plane = 0; same == r && plane < planes; plane++)
-            run_load(source, I_LOAD_GLOBAL, batch, run, times(expr_int_arg(ir, INT_UP_OFFSET), plane),
+            load_run(source, I_LOAD_GLOBAL, batch, run, times(expr_int_arg(ir, INT_UP_OFFSET), plane),
                      inputs[r].of[pointer].values[plane]);
     }
 }

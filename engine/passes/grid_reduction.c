@@ -75,7 +75,7 @@ static void fold_in_output(const Reducer *r) {
         for (int v = 0, folded = 0; v < f->count;) {
             Run run = run_of_fragment(f, r->work, v, 4);
             Expr *to_plane = times(expr_wide_arg(ir, WIDE_LDD), plane);
-            run_load(ir_global(ir, PTR_D), I_LOAD_L2, r->work->batch, &run, to_plane, &earlier[v]);
+            load_run(ir_global(ir, PTR_D), I_LOAD_L2, r->work->batch, &run, to_plane, &earlier[v]);
             v += run.count;
             for (; folded < v && (v % VALUES_BESIDE_LARGE_TILE == 0 || v == f->count); folded++)
                 fold_in(r, plane * f->count + folded, earlier[folded]);
@@ -86,7 +86,7 @@ static void store_in_output(const Reducer *r) {
     for (int v = 0; v < r->f->count;) {
         Run run = run_of_fragment(r->f, r->work, v, 4);
         for (int plane = 0; plane < r->f->planes; plane++)
-            run_store(r->work->batch, &run, plane);
+            store_run(r->work->batch, &run, plane);
         v += run.count;
     }
 }

@@ -28,7 +28,7 @@ static void if_inside(const Buffer *matrix, const Run *run, int first) {
     ir_if(ir, inside);
 }
 
-void run_load(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *shift, Expr **values) {
+void load_run(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *shift, Expr **values) {
     Ir *ir = matrix->ir;
     bool repeats = expr_is(matrix->stride[DIM_COL], 0);
     int length = repeats ? 1 : piece_length(matrix, run), bytes = length * dtype_bytes(matrix->dtype);
@@ -45,7 +45,7 @@ void run_load(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *
     }
 }
 
-void run_store(Expr *batch, const Run *run, int plane) {
+void store_run(Expr *batch, const Run *run, int plane) {
     Ir *ir = batch->ir;
     Buffer *d = ir_global(ir, PTR_D);
     int length = piece_length(d, run);

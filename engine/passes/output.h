@@ -17,9 +17,9 @@ typedef struct {
 /* The run of the fragment's values that starts at `v`, of at most `limit`. */
 Run run_of_fragment(const Fragment *fragment, const Work *work, int v, int limit);
 /* Reads the elements at the run's place in `matrix`, as F32. What lies outside D is garbage. */
-void run_load(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *shift, Expr **values);
+void load_run(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *shift, Expr **values);
 /* Writes one plane to D, but for what lies outside it. */
-void run_store(Expr *batch, const Run *run, int plane);
+void store_run(Expr *batch, const Run *run, int plane);
 
 /* Leaves the epilogue's results in the runs' values. All their loads are issued before any is used. */
 void epilogue_apply(Ir *ir, Expr *batch, Run *runs, int count);

@@ -177,7 +177,7 @@ static void finish_accumulators(const Stager *s, const Window *w) {
                 run.values[plane][i] = words_element(words, DTYPE_FP32, i);
         }
         epilogue_apply(ir, s->work->batch, &run, 1);
-        run_store(s->work->batch, &run, 0);
+        store_run(s->work->batch, &run, 0);
         close_places(ir);
     }
 }

@@ -8,7 +8,7 @@
 
 #include <assert.h>
 
-enum { CHANGES = 48, MAX_SPLITS = 32, MOST_STAGES = 6, MAX_DRAWS = 1 << 20 };
+enum { CHANGES = 48, MOST_SPLITS = 32, MOST_STAGES = 6, MAX_DRAWS = 1 << 20 };
 enum { WORK_PER_SM = 6 << 20 }; /* multiply-adds, which keeps cases quick */
 
 static void draw_types(Random *random, Family family, Recipe *r) {
@@ -104,7 +104,7 @@ static void change(Random *random, Config *config) {
 static bool is_legal(const Case *test, const Gpu *gpu) {
     const Problem *p = &test->problem;
     int64_t work = p->batch * p->m * p->n * p->k * (p->math == MATH_SPLIT ? 6 : 1);
-    return test->config.split_k <= MAX_SPLITS && work <= (int64_t)WORK_PER_SM * gpu->sm_count &&
+    return test->config.split_k <= MOST_SPLITS && work <= (int64_t)WORK_PER_SM * gpu->sm_count &&
            case_has_plan(test, gpu);
 }
 
