@@ -30,5 +30,5 @@ foreach(source ${programs})
     ENVIRONMENT "MMTUNE_BUILD=${PROJECT_BINARY_DIR};MMTUNE_CACHE=${PROJECT_BINARY_DIR}/cache")
 endforeach()
 
-add_executable(execute EXCLUDE_FROM_ALL execute.c ../cli/options.c ../cli/arguments.c)
+add_executable(execute execute.c ../cli/options.c ../cli/arguments.c)
 target_link_libraries(execute ${libraries})
