@@ -41,10 +41,19 @@ static void storage_from_public(mmtune_storage given, const Problem *p, char ope
         storage->batch_stride = INT64_MAX; /* which problem_check refuses */
 }
 
+static int64_t token_n(const mmtune_problem *given) {
+    for (int i = 0; i < MAX_STEPS; i++)
+        if (given->epilogue[i] == MMTUNE_SWIGLU) return 2;
+    return 1;
+}
+
 bool problem_from_public(const mmtune_problem *given, Problem *p, Error *err) {
     if (!fields_in_range(given, err)) return false;
     DType dtype = given->dtype ? (DType)(given->dtype - 1) : DTYPE_BF16;
-    *p = problem_matmul(given->m, given->n, given->k, layouts[given->layout], dtype);
+    /* Programs meet empty matrices, which nobody tunes. They are laid out and checked at a token size. */
+    int64_t k = given->folds[0] ? given->k : MAX(given->k, 1);
+    *p = problem_matmul(MAX(given->m, 1), given->n ? given->n : token_n(given), k, layouts[given->layout],
+                        dtype);
     p->batch = MAX(given->batch, 1);
     p->beta = given->adds_c;
     p->math = (Math)given->math;
@@ -64,7 +73,11 @@ bool problem_from_public(const mmtune_problem *given, Problem *p, Error *err) {
     storage_from_public(given->b, p, 'b', &p->b);
     storage_from_public(given->c, p, 'c', &p->c);
     storage_from_public(given->d, p, 'd', &p->d);
-    return problem_check(p, err);
+    if (!problem_check(p, err)) return false;
+    p->m = given->m;
+    p->n = given->n;
+    p->k = given->k;
+    return true;
 }
 
 static mmtune_storage storage_to_public(Storage storage) {

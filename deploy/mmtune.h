@@ -64,8 +64,8 @@ typedef struct {
 } mmtune_storage;
 
 typedef struct {
-    int64_t m, n, k;
-    int64_t batch; /* 0 is 1 */
+    int64_t m, n, k; /* any may be 0: an empty D launches nothing, and an empty sum is 0 */
+    int64_t batch;   /* 0 is 1 */
     mmtune_layout layout;
     mmtune_dtype dtype;        /* A's; 0 is bf16 */
     mmtune_dtype b_dtype;      /* 0 is A's */

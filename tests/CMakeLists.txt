@@ -32,3 +32,4 @@ endforeach()
 
 add_executable(execute execute.c ../cli/options.c ../cli/arguments.c)
 target_link_libraries(execute ${libraries})
+add_subdirectory(deploy)

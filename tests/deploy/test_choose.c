@@ -77,6 +77,11 @@ static void untuned_sizes_are_nearby_or_predicted(void **state) {
     assert_int_equal(other.match, MMTUNE_PREDICTED);
     assert_true(other.ratio == 0);
     assert_int_equal(choose(NULL, 0, linear(16), (Terms){0}).match, MMTUNE_PREDICTED);
+    for (int empty = 0; empty < 3; empty++) {
+        Problem problem = linear(16);
+        *(int64_t *[]){&problem.m, &problem.n, &problem.k}[empty] = 0;
+        assert_int_equal(choose(NULL, 0, problem, (Terms){0}).plan.launch_count, empty == 2);
+    }
     entries[0] = (Entry){linear(16), .gpu = gpu, .best = {.present = true, .config = entries[0].best.config}};
     assert_int_equal(choose(entries, 1, linear(16), (Terms){0}).match, MMTUNE_PREDICTED);
 }
