@@ -51,6 +51,15 @@ const char *string_after(const char *text, const char *prefix) {
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+bool words_include(const char *words, const char *word) {
+    for (size_t wanted = strlen(word); *words; words += *words == ' ') {
+        size_t length = strcspn(words, " ");
+        if (length == wanted && strncasecmp(words, word, length) == 0) return true;
+        words += length;
+    }
+    return false;
+}
+
 bool parse_integer(const char *text, int64_t min, int64_t max, int64_t *value, Error *err) {
     char *end;
     errno = 0;

@@ -16,6 +16,8 @@ void string_append_float(char *buffer, size_t size, float value);
 char *string_trim(char *text);
 /* What follows `prefix`, or NULL where `text` does not begin with it. */
 const char *string_after(const char *text, const char *prefix);
+/* Whether `word` is one of `words`, which single spaces separate. Letter case does not count. */
+bool words_include(const char *words, const char *word);
 
 bool parse_integer(const char *text, int64_t min, int64_t max, int64_t *value, Error *err);
 /* Takes "inf", and refuses "nan". */

@@ -8,41 +8,34 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Other spellings, in lower case: PyTorch's, NumPy's, CUDA's and Triton's. */
+/* Other spellings: PyTorch's, NumPy's, CUDA's and Triton's. */
 static const char *const dtype_aliases[DTYPE_COUNT] = {
-    [DTYPE_BF16] = " bfloat16 16bf nv_bfloat16 __nv_bfloat16 ",
-    [DTYPE_FP16] = " half float16 f16 16f __half ",
-    [DTYPE_FP32] = " float float32 f32 32f single tf32 ",
-    [DTYPE_E4M3] = " fp8 float8_e4m3fn float8_e4m3 fp8_e4m3 fp8e4m3 f8e4m3 f8e4m3fn e4m3fn 8f_e4m3 ",
-    [DTYPE_E5M2] = " float8_e5m2 fp8_e5m2 fp8e5m2 f8e5m2 8f_e5m2 ",
+    [DTYPE_BF16] = "bfloat16 16bf nv_bfloat16 __nv_bfloat16",
+    [DTYPE_FP16] = "half float16 f16 16f __half",
+    [DTYPE_FP32] = "float float32 f32 32f single tf32",
+    [DTYPE_E4M3] = "fp8 float8_e4m3fn float8_e4m3 fp8_e4m3 fp8e4m3 f8e4m3 f8e4m3fn e4m3fn 8f_e4m3",
+    [DTYPE_E5M2] = "float8_e5m2 fp8_e5m2 fp8e5m2 f8e5m2 8f_e5m2",
 };
 
 /* Real types that no kernel here takes. Any other word is a mistake. */
 static const char unsupported_dtypes[] =
-    " fp64 f64 float64 double 64f complex complex32 complex64 complex128 cfloat cdouble chalf c32 c64"
+    "fp64 f64 float64 double 64f complex complex32 complex64 complex128 cfloat cdouble chalf c32 c64"
     " c10::complex<float> c10::complex<double> c10::complex<c10::half> int4 uint4 int8 uint8 i8 s8 u8 int16"
     " int int32 i32 s32 int64 fp4 nvfp4 mxfp4 e2m1 float4_e2m1fn_x2 fp6 mxfp6 e2m3 e3m2 mxfp8 e4m3fnuz "
     "e5m2fnuz"
-    " float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu ";
+    " float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu";
 
 bool dtype_parse(const char *text, DType *type, Error *err) {
-    int index;
-    if (parse_choice(text, dtype_names, DTYPE_COUNT, &index, err)) {
-        *type = (DType)index;
-        return true;
-    }
     static const char *const prefixes[] = {"torch.", "np.", "jnp.", "cuda_r_", "r_"};
-    char word[48];
-    size_t skip = 0;
+    const char *name = text;
     for (int i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncasecmp(text, prefixes[i], strlen(prefixes[i])) == 0) skip = strlen(prefixes[i]);
-    if (strchr(text, ' ') || snprintf(word, sizeof word, " %s ", text + skip) >= (int)sizeof word)
-        return false;
+        if (strncasecmp(text, prefixes[i], strlen(prefixes[i])) == 0) name = text + strlen(prefixes[i]);
     for (*type = 0; *type < DTYPE_COUNT; ++*type)
-        if (strcasestr(dtype_aliases[*type], word)) return true;
-    if (strcasestr(unsupported_dtypes, word))
+        if (strcasecmp(name, dtype_names[*type]) == 0 || words_include(dtype_aliases[*type], name))
+            return true;
+    if (words_include(unsupported_dtypes, name))
         return error_set(err, ERR_UNSUPPORTED, "%s is not supported", text);
-    return false;
+    return parse_choice(text, dtype_names, DTYPE_COUNT, &(int){0}, err); /* fails, and lists the names */
 }
 
 /* Names joined by '+'. */

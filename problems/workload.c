@@ -29,7 +29,7 @@ static bool make_room(Workload *workload, Error *err) {
     if (workload->count == MAX_WORKLOAD_PROBLEMS)
         return error_set(err, ERR_INPUT, "more than the limit of %d distinct problems",
                          MAX_WORKLOAD_PROBLEMS);
-    if (workload->count < workload->slot_count / 2) return true;
+    if (workload->items && workload->count < workload->slot_count / 2) return true;
     int slot_count = MAX(64, workload->slot_count * 2);
     WorkloadItem *items = realloc(workload->items, (size_t)slot_count / 2 * sizeof *items);
     if (!items) return out_of_memory(err);

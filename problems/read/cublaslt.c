@@ -18,9 +18,16 @@ typedef struct {
     char text[1024];
 } Pairs;
 
+/* strstr prepares a table on each call, which costs more than searching texts this short. */
+static const char *find_key(const char *text, const char *key) {
+    for (const char *letter = text; *letter && (letter = strchr(letter + 1, key[1]));)
+        if (letter[-1] == ' ' && string_after(letter, key + 1)) return letter - 1;
+    return NULL;
+}
+
 /* Copies the next descriptor called `name` (" Adesc=["), and moves *rest past it. */
 static bool take_descriptor(const char **rest, const char *name, Pairs *pairs, Error *err) {
-    const char *start = strstr(*rest, name);
+    const char *start = find_key(*rest, name);
     const char *end = start ? strchr(start, ']') : NULL;
     size_t length = end ? (size_t)(end - start) - strlen(name) : 0;
     if (!end || length + 2 > sizeof pairs->text)
@@ -34,7 +41,7 @@ static bool take_descriptor(const char **rest, const char *name, Pairs *pairs, E
 
 /* The value after `key` (" rows="), or else the fallback. */
 static FieldText value_of(const char *pairs, const char *key, const char *fallback) {
-    const char *found = strstr(pairs, key), *text = found ? found + strlen(key) : fallback;
+    const char *found = find_key(pairs, key), *text = found ? found + strlen(key) : fallback;
     FieldText value;
     size_t length = 0;
     for (; text[length] && text[length] != ' ' && length + 1 < sizeof value.text; length++)

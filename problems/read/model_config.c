@@ -13,24 +13,24 @@ enum { MAX_CONFIG_BYTES = 16 << 20, MAX_MODEL_SIZE = 1 << 24 };
 
 /* A config may leave out a key that has its library's default, and these defaults cannot be derived. */
 typedef struct {
-    const char *types; /* values of model_type, each between spaces */
+    const char *types; /* values of model_type */
     unsigned traits;
     int heads, kv_heads, head_size, vocabulary;
 } Family;
 
 static const Family families[] = {
-    {" llama olmo olmo2 granite cohere smollm3 deepseek_v2 deepseek_v3 kimi_k2 qwen3_moe ", .traits = 0},
-    {" mistral mixtral ", .heads = 32, .kv_heads = 8, .vocabulary = 32000},
-    {" qwen2 qwen2_moe qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text ", .traits = BIAS_QKV},
-    {" qwen3 ", .head_size = 128},
-    {" gemma ", .heads = 16, .kv_heads = 16, .head_size = 256, .vocabulary = 256000},
-    {" gemma2 ", .heads = 8, .kv_heads = 4, .head_size = 256, .vocabulary = 256000},
-    {" gemma3 gemma3_text ", .heads = 8, .kv_heads = 4, .head_size = 256, .vocabulary = 262208},
-    {" phi3 ", .traits = STORED_FUSED},
-    {" gpt2 ", .traits = PLAIN_MLP | BIASED | STORED_FUSED | WEIGHTS_IN_OUT},
-    {" gpt_neox ", .traits = PLAIN_MLP | BIASED | STORED_FUSED},
-    {" starcoder2 ", .traits = PLAIN_MLP | BIASED},
-    {" bert roberta xlm-roberta vit ", .traits = PLAIN_MLP | BIASED | NO_HEAD},
+    {"llama olmo olmo2 granite cohere smollm3 deepseek_v2 deepseek_v3 kimi_k2 qwen3_moe", .traits = 0},
+    {"mistral mixtral", .heads = 32, .kv_heads = 8, .vocabulary = 32000},
+    {"qwen2 qwen2_moe qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text", .traits = BIAS_QKV},
+    {"qwen3", .head_size = 128},
+    {"gemma", .heads = 16, .kv_heads = 16, .head_size = 256, .vocabulary = 256000},
+    {"gemma2", .heads = 8, .kv_heads = 4, .head_size = 256, .vocabulary = 256000},
+    {"gemma3 gemma3_text", .heads = 8, .kv_heads = 4, .head_size = 256, .vocabulary = 262208},
+    {"phi3", .traits = STORED_FUSED},
+    {"gpt2", .traits = PLAIN_MLP | BIASED | STORED_FUSED | WEIGHTS_IN_OUT},
+    {"gpt_neox", .traits = PLAIN_MLP | BIASED | STORED_FUSED},
+    {"starcoder2", .traits = PLAIN_MLP | BIASED},
+    {"bert roberta xlm-roberta vit", .traits = PLAIN_MLP | BIASED | NO_HEAD},
 };
 
 static const cJSON *item_of(const cJSON *config, const char *key) {
@@ -104,12 +104,10 @@ static bool read_sizes(const cJSON *config, Model *m, Error *err) {
 }
 
 static bool read_family(Reader *reader, const cJSON *config, const char *type, Model *m, Error *err) {
-    char word[sizeof m->type + 2];
     snprintf(m->type, sizeof m->type, "%.*s", (int)strspn(type, "abcdefghijklmnopqrstuvwxyz0123456789_-"),
              type);
-    snprintf(word, sizeof word, " %s ", m->type);
     for (const Family *family = families; family < families + COUNT_OF(families); family++) {
-        if (!strstr(family->types, word)) continue;
+        if (!words_include(family->types, type)) continue;
         m->traits = family->traits;
         m->heads = family->heads;
         m->kv_heads = family->kv_heads;

@@ -1,9 +1,9 @@
 /* A problem's identity and rules, and that its stated fields alone give it back. */
 #include "problems/fields.h"
+#include "tests/support/random.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -39,12 +39,13 @@ static const char *const choices[FIELD_COUNT][3] = {
 
 static void stated_fields_give_the_problem_back(void **state) {
     (void)state;
-    unsigned seed = 1;
+    Random random = {.seed = 1};
     int valid = 0;
     for (int round = 0; round < 20000; round++) {
         FieldValues values = {0}, stated = {0};
         for (Field field = 0; field < FIELD_COUNT; field++)
-            if (field <= FIELD_K || rand_r(&seed) % 2) values.text[field] = choices[field][rand_r(&seed) % 3];
+            if (field <= FIELD_K || random_below(&random, 2))
+                values.text[field] = choices[field][random_below(&random, 3)];
         Problem problem, again;
         Error err;
         if (!problem_from_fields(&values, &problem, &err)) continue;

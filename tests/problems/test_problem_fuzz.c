@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "problems/read/reader.h"
+#include "tests/support/random.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -18,8 +19,8 @@ typedef struct {
     size_t size;
 } Input;
 
-static size_t below(unsigned *seed, size_t limit) {
-    return (size_t)rand_r(seed) % limit;
+static size_t below(Random *random, size_t limit) {
+    return (size_t)random_below(random, (int)limit);
 }
 
 static void replace(Input *input, size_t start, size_t length, const char *text, size_t text_length) {
@@ -30,21 +31,22 @@ static void replace(Input *input, size_t start, size_t length, const char *text,
     input->bytes[input->size] = '\0';
 }
 
-static void mutate(Input *input, unsigned *seed) {
+static void mutate(Input *input, Random *random) {
     static const char *const numbers[] = {
         "0", "1", "7", "-1", "16777216", "1073741824", "2147483647", "9223372036854775807", "1e400", "1.0e1"};
     static const char *const marks[] = {"\"", ",", ";", "\n", "\r", "_", "]", "=",
                                         "'",  "#", " ", "x",  "..", "+", ":", "\xC2\xA0"};
-    size_t start = below(seed, input->size + 1), length = below(seed, MIN(input->size - start, 12) + 1);
-    const char *number = numbers[below(seed, COUNT_OF(numbers))], *mark = marks[below(seed, COUNT_OF(marks))];
+    size_t start = below(random, input->size + 1), length = below(random, MIN(input->size - start, 12) + 1);
+    const char *number = numbers[below(random, COUNT_OF(numbers))],
+               *mark = marks[below(random, COUNT_OF(marks))];
     Input copy = *input;
-    size_t from = below(seed, copy.size + 1);
-    switch (below(seed, 6)) {
+    size_t from = below(random, copy.size + 1);
+    switch (below(random, 6)) {
     case 0: replace(input, start, length, "", 0); break;
-    case 1: replace(input, start, MIN(length, 1), &(char){(char)below(seed, 256)}, 1); break;
+    case 1: replace(input, start, MIN(length, 1), &(char){(char)below(random, 256)}, 1); break;
     case 2: replace(input, start, 0, mark, strlen(mark)); break;
     case 3:
-        replace(input, start, length, copy.bytes + from, below(seed, MIN(copy.size - from, 200) + 1));
+        replace(input, start, length, copy.bytes + from, below(random, MIN(copy.size - from, 200) + 1));
         break;
     default:
         start += strcspn(input->bytes + start, "0123456789");
@@ -87,11 +89,11 @@ static void fuzz(const char *sample, bool is_shape) {
     const char *rounds_text = getenv("MMTUNE_FUZZ_ROUNDS");
     long rounds = rounds_text ? strtol(rounds_text, NULL, 10) : 600, accepted = 0;
     for (long round = 0; round < rounds; round++) {
-        unsigned seed = (unsigned)round;
+        Random random = {.seed = (uint64_t)round};
         Input input = {.size = 0};
         replace(&input, 0, 0, sample, strlen(sample));
         for (long edits = 1 + round % 4; edits > 0; edits--)
-            mutate(&input, &seed);
+            mutate(&input, &random);
         Workload workload = {0};
         Error err = {ERR_NONE, ""};
         const WorkloadOptions options = {0};
