@@ -43,7 +43,8 @@ typedef struct {
 typedef struct {
     Matrix operands[PTR_WORKSPACE];
     float alpha, beta, initial;
-    int step_count, steps[MAX_STEPS], gated;
+    int step_count, steps[MAX_STEPS];
+    int gated; /* the steps up to and including swiglu; 0 without one */
     int fold_count, folds[FOLD_COUNT], axis, has_initial;
 } Formula;
 
