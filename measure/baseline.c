@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "measure/check.h"
 #include "measure/library_call.h"
+#include "measure/trace.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -107,7 +108,7 @@ static bool admit(Rival *rival, Operands *operands, Algorithm *algorithm, Error 
 static bool screen(Rival *rival, Operands *operands, Timing *timing, Error *err) {
     Contender contenders[MAX_ALGORITHMS];
     int count = 0;
-    if (!find_candidates(rival, operands, contenders, &count, err) || !timing_screen(operands, contenders, count, 0, err))
+    if (!trace_switch(true, err) || !find_candidates(rival, operands, contenders, &count, err) || !timing_screen(operands, contenders, count, 0, err))
         return false;
     if (count == 0) return true;
     qsort(contenders, (size_t)count, sizeof(Contender), compare_sums);

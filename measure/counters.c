@@ -40,7 +40,8 @@ static bool query_device(Profiler *profiler, const Rig *rig, Error *err) {
     PARAMS(CUpti_Profiler_Initialize_Params, initialize, .pPriv = NULL);
     PARAMS(CUpti_Device_GetChipName_Params, chip, .deviceIndex = (size_t)rig->device);
     PARAMS(CUpti_Profiler_GetCounterAvailability_Params, availability, .ctx = rig->context);
-    if (!cupti_load(err) || !CUPTI_CALL(err, cuptiProfilerInitialize, &initialize) ||
+    /* CUPTI looks for this on the system's path alone, unless it is already loaded. */
+    if (!dynlib_load("libnvperf_host.so", (const char *const[]){NULL}, NULL, err) || !cupti_load(err) || !CUPTI_CALL(err, cuptiProfilerInitialize, &initialize) ||
         !CUPTI_CALL(err, cuptiDeviceGetChipName, &chip) ||
         !CUPTI_CALL(err, cuptiProfilerGetCounterAvailability, &availability) ||
         !image_allocate(&profiler->availability, availability.counterAvailabilityImageSize, err))

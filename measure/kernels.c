@@ -2,12 +2,8 @@
 #include "measure/kernels.h"
 
 #include "base/embedded.h"
-#include "base/numbers.h"
+#include "base/text.h"
 #include "engine/cuda/cache.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 extern const EmbeddedFile measure_device_files[];
 
@@ -38,24 +34,21 @@ const char *const helper_names[HELPER_COUNT] = {
 #define PRINT_CONSTANT(name) fprintf(out, "enum { %s = %d };\n", #name, name);
 
 static void print_file(FILE *out, const char *name) {
-    for (const EmbeddedFile *file = measure_device_files; file->name; file++)
-        if (strcmp(file->name, name) == 0) fprintf(out, "#line 1 \"%s\"\n%s", name, file->text);
+    fprintf(out, "#line 1 \"%s\"\n%s", name, embedded_find(measure_device_files, name)->text);
 }
 
 /* `files` ends with NULL. */
 static bool compile(const char *defines, const char *const *files, int arch, Cubin *cubin, Error *err) {
-    char *source = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&source, &size);
-    if (!out) return error_set(err, ERR_SYSTEM, "out of memory");
+    Text source;
+    if (!text_open(&source, err)) return false;
+    FILE *out = source.out;
     SHARED_CONSTANTS(PRINT_CONSTANT)
     fputs(defines, out);
     print_file(out, "args.h");
     print_file(out, "elements.cu");
     while (*files) print_file(out, *files++);
-    bool ok = fclose(out) == 0 || error_set(err, ERR_SYSTEM, "out of memory");
-    ok = ok && cubin_for_source(source, arch, cubin, err);
-    free(source);
+    bool ok = text_finish(&source, err) && cubin_for_source(source.data, arch, cubin, err);
+    text_close(&source);
     return ok || error_context(err, "compiling the measuring kernels");
 }
 

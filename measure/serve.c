@@ -7,6 +7,7 @@
 #include "measure/check.h"
 #include "measure/counters.h"
 #include "measure/throttle.h"
+#include "measure/trace.h"
 #include "measure/versions.h"
 
 #include <pthread.h>
@@ -90,8 +91,9 @@ static void record_timings(Server *s) {
     }
 }
 
+/* Tracing starts before the checks, so that what CUPTI does at a kernel's first launch is not timed. */
 static bool screen(Server *s, Error *err) {
-    if (!admit_trials(s, err)) return false;
+    if (!end_phase(s, PHASE_SCREEN, trace_switch(true, err)) || !admit_trials(s, err)) return false;
     bool ok = timing_screen(&s->operands, s->contenders, s->contender_count, s->box->best_sum_us, err);
     if (ok) record_timings(s);
     return end_phase(s, PHASE_SCREEN, ok);
