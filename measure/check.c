@@ -91,8 +91,34 @@ bool check_probes(Operands *o, const Runner *runner, DataSet set, Verdict *verdi
     return true;
 }
 
+typedef struct {
+    const Runner *runner;
+    size_t bytes;
+} InPlace;
+
+static bool enqueue_in_place(void *self, const Call *call, CUstream stream, Error *err) {
+    const InPlace *in_place = self;
+    Call aliased = *call;
+    aliased.pointers[PTR_C] = call->pointers[PTR_D];
+    return DRIVER_CALL(err, cuMemcpyDtoDAsync, call->pointers[PTR_D], call->pointers[PTR_C], in_place->bytes, stream) &&
+           in_place->runner->enqueue(in_place->runner->self, &aliased, stream, err);
+}
+
+/* Wherever a caller could pass one buffer as both C and D. */
+static bool check_in_place(Operands *o, const Runner *runner, Verdict *verdict, Error *err) {
+    const Problem *p = &o->problem;
+    InPlace in_place = {runner, (size_t)matrix_bytes(&o->formula.operands[PTR_C])};
+    if (in_place.bytes == 0 || p->c.ld != p->d.ld || p->c.batch_stride != p->d.batch_stride || p->c.align > p->d.align)
+        return true;
+    Runner aliasing = {enqueue_in_place, &in_place, runner->workspace_bytes, runner->id};
+    Verdict found;
+    if (!check_exact(o, &aliasing, &found, err)) return false;
+    if (found.wrong) add_reason(verdict, "with C the same buffer as D: %s", found.reason);
+    return true;
+}
+
 bool check_thoroughly(Operands *o, const Runner *runner, Verdict *verdict, Error *err) {
-    if (!check_exact(o, runner, verdict, err)) return false;
+    if (!check_exact(o, runner, verdict, err) || (!verdict->wrong && !check_in_place(o, runner, verdict, err))) return false;
     for (DataSet set = SET_HARD; set <= SET_NORMAL && !verdict->wrong; set++)
         if (!check_probes(o, runner, set, verdict, err)) return false;
     return true;

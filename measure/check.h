@@ -16,7 +16,7 @@ bool check_exact(Operands *operands, const Runner *runner, Verdict *verdict, Err
 /* A sample of D against fp64, on SET_HARD or SET_NORMAL. */
 bool check_probes(Operands *operands, const Runner *runner, DataSet set, Verdict *verdict, Error *err);
 
-/* All three sets; `error` is that of the normal one. */
+/* All three sets, and once with C the same buffer as D; `error` is that of the normal one. */
 bool check_thoroughly(Operands *operands, const Runner *runner, Verdict *verdict, Error *err);
 
 /* The words for an audit's findings, after measure_locate has added to them. */

@@ -2,7 +2,12 @@
 #include "measure/samples.h"
 
 #include "base/numbers.h"
-#include "tests/support/testing.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
 
 static Time time_of(const double *us, int count) {
     Samples samples = {0};

@@ -3,7 +3,12 @@
 #include "measure/check.h"
 #include "measure/formula.h"
 #include "measure/fusion.h"
-#include "tests/support/testing.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
 
 #include <math.h>
 #include <string.h>
