@@ -54,3 +54,15 @@ void candidate_unload(Candidate *candidate) {
     plan_destroy(&candidate->plan);
     candidate->loaded = NULL;
 }
+
+void candidate_compile(CompilePool *pool, const Problem *problem, const Config *config, const Gpu *gpu,
+                       const PlanOptions *options, bool wait) {
+    Plan plan;
+    Error ignored;
+    if (!plan_create(problem, config, gpu, options, &plan, &ignored)) return;
+    for (int i = 0; i < plan.kernel_count; i++) {
+        pool_submit(pool, &plan.kernels[i], 0, &ignored);
+        if (wait) pool_get(pool, &plan.kernels[i], NULL, &ignored);
+    }
+    plan_destroy(&plan);
+}

@@ -1,8 +1,10 @@
 /* What measuring decides before it touches a GPU, and that its kernels compile. */
 #include "base/numbers.h"
+#include "base/text.h"
 #include "measure/check.h"
 #include "measure/formula.h"
 #include "measure/fusion.h"
+#include "measure/report.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -111,6 +113,32 @@ static void a_verdict_says_where(void **state) {
                         "within rows 8-9, columns 3-5; [8,3] is 4, not -6");
 }
 
+static Entry entry_with(const char *group, int64_t m, double us, double baseline_us) {
+    Entry entry = {.problem = problem_matmul(m, 64, 64, "TN", DTYPE_BF16),
+                   .best = {.present = true, .config = config_default(FAMILY_WGMMA), .timing = {{us, 0}, {2 * us, 0}}},
+                   .baseline.timing = {{baseline_us, 0}, {baseline_us, 0}}};
+    Error err;
+    assert_true(gpu_named("h100", &entry.gpu, &err));
+    snprintf(entry.group, sizeof entry.group, "%s", group);
+    return entry;
+}
+
+static void reports_leave_out_what_has_no_baseline(void **state) {
+    (void)state;
+    Entry entries[] = {entry_with("a", 1, 10, 80), entry_with("=b,", 2, 10, 0), entry_with("a", 3, 10, 5)};
+    Text text;
+    Error err;
+    assert_true(text_open(&text, &err));
+    report_csv_row(&entries[1], "exact", text.out);
+    report_groups(entries, COUNT_OF(entries), text.out);
+    assert_true(text_finish(&text, &err));
+    assert_non_null(strstr(text.data, "\"'=b,\",,2x64x64 TN bf16,exact,,,10,20,,,"));
+    assert_non_null(strstr(text.data, "\n=b,                 1       -       -   0.10"));
+    assert_non_null(strstr(text.data, "\na                   2   2.000   1.000   0.100   0.500  3x64x64 TN bf16\n"));
+    assert_non_null(strstr(text.data, "\nall                 3   2.000   1.000"));
+    text_close(&text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_compile),
@@ -118,6 +146,7 @@ int main(void) {
         cmocka_unit_test(vectors_are_as_wide_as_their_step),
         cmocka_unit_test(tolerances_are_tight_enough_to_fail),
         cmocka_unit_test(a_verdict_says_where),
+        cmocka_unit_test(reports_leave_out_what_has_no_baseline),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,148 @@
+/* Runs the shared cases, and some that only a GPU is large enough for, through the thorough checks. It prints a
+ * line for each failure and goes on. It loads neither CUPTI nor cuBLASLt, so compute-sanitizer can run it.
+ *
+ *     test_gpu_cases [-r RANDOM_CASES] [-e EVERY_NTH] [-f MAX_FAILURES] [-l] [WORD...]
+ *
+ * Only the cases whose line has every WORD run; a line starts "fixed12:", "random7:" or "large2:". -l lists them. */
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "measure/candidate.h"
+#include "measure/worker.h"
+#include "tests/support/cases.h"
+#include "tests/support/gpu_test.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    Case test;
+    char name[24];
+} NamedCase;
+
+typedef struct {
+    int random_count, every, max_failures;
+    bool list_only;
+    char **words; /* ended by NULL */
+    Gpu gpu;
+    NamedCase *cases;
+    int count, matched, failures, refused;
+} Suite;
+
+static const struct {
+    int64_t m, n, k;
+    const char *layout;
+    DType dtype;
+    int64_t lda;
+    const char *pins;
+} large_cases[] = {
+    {32768, 131072, 1024, "TN", DTYPE_BF16, 0, "family=wgmma"}, /* 2^32 elements of output */
+    {32768, 131072, 1024, "TN", DTYPE_BF16, 0, "family=mma"},
+    {32768, 131072, 1024, "TN", DTYPE_FP32, 0, "family=simt"},
+    {50257, 768, 32768, "NT", DTYPE_BF16, 50304, "family=wgmma"},
+    {50257, 768, 32768, "NT", DTYPE_BF16, 50304, "family=mma"},
+    {50257, 768, 32768, "NT", DTYPE_FP32, 50304, "family=simt"},
+    {2048, 768, 50257, "TT", DTYPE_BF16, 0, "family=wgmma"}, /* a repack in several chunks */
+};
+
+static void add(Suite *suite, const char *kind, int index, Case test) {
+    NamedCase *added = &suite->cases[suite->count];
+    added->test = test;
+    snprintf(added->name, sizeof added->name, "%s%d:", kind, index);
+    for (char **word = suite->words; *word; word++)
+        if (!strstr(added->name, *word) && !strstr(case_arguments(&test).text, *word)) return;
+    if (suite->matched++ % suite->every == 0) suite->count++;
+}
+
+static void add_large(Suite *suite, int index) {
+    Case test = {.problem = problem_matmul(large_cases[index].m, large_cases[index].n, large_cases[index].k,
+                                           large_cases[index].layout, large_cases[index].dtype)};
+    if (large_cases[index].lda) test.problem.a.ld = large_cases[index].lda;
+    Error err;
+    if (gpu_test_config(&test.problem, &suite->gpu, large_cases[index].pins, &test.config, &err))
+        add(suite, "large", index, test);
+    else if (suite->gpu.arch == 90)
+        suite->failures++, printf("FAIL large%d: has no config: %s\n", index, err.text);
+}
+
+static void gather(Suite *suite) {
+    for (int i = 0; i < case_fixed_count(); i++) add(suite, "fixed", i, case_fixed(i, &suite->gpu));
+    for (int i = 0; i < suite->random_count; i++) add(suite, "random", i, case_random((uint64_t)i, &suite->gpu));
+    for (int i = 0; i < COUNT_OF(large_cases); i++) add_large(suite, i);
+}
+
+static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
+    Trial trial = {.config = named->test.config};
+    Error err;
+    bool ran = worker_open(worker, &named->test.problem, &err) && worker_check(worker, &trial, 1, &err);
+    if (ran && trial.outcome == OUTCOME_OK) return;
+    /* A GPU may be too small or lack a family, and ptxas may spill a config's registers. */
+    bool is_refused = ran ? trial.outcome == OUTCOME_ILLEGAL : err.kind == ERR_UNSUPPORTED;
+    bool must_run = suite->gpu.arch == 90 && strncmp(named->name, "fixed", 5) == 0;
+    bool is_failure = !is_refused || must_run;
+    *(is_failure ? &suite->failures : &suite->refused) += 1;
+    printf("%s %s %s: %s | mmtune explain %s\n", is_failure ? "FAIL" : "skip", named->name,
+           ran ? outcome_names[trial.outcome] : "error", ran ? trial.reason : err.text, case_arguments(&named->test).text);
+    fflush(stdout);
+}
+
+static void compile(const Suite *suite, CompilePool *pool, int index, bool wait) {
+    const Case *test = &suite->cases[index].test;
+    candidate_compile(pool, &test->problem, &test->config, &suite->gpu, &gpu_test_options, wait);
+}
+
+static int run_all(Suite *suite, Worker *worker) {
+    Error err;
+    CompilePool *pool = pool_create(0, &err);
+    if (!pool) return gpu_test_unavailable(&err);
+    double start = clock_seconds();
+    for (int i = 0; i < suite->count; i++) compile(suite, pool, i, false);
+    int done = 0;
+    for (; done < suite->count && suite->failures < suite->max_failures; done++) {
+        compile(suite, pool, done, true);
+        run_case(suite, worker, &suite->cases[done]);
+    }
+    pool_destroy(pool);
+    printf("%d of %d cases ran on %s in %.1f s: %d failed, %d skipped\n", done, suite->count, suite->gpu.model,
+           clock_seconds() - start, suite->failures, suite->refused);
+    return suite->failures == 0 && done > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_suite(Suite *suite, Worker *worker) {
+    Error err;
+    const WorkerInfo *info = suite->list_only ? NULL : worker_info(worker, &err);
+    if (suite->list_only ? !gpu_named("h100", &suite->gpu, &err) : !info) return gpu_test_unavailable(&err);
+    if (info) suite->gpu = info->gpu;
+    gather(suite);
+    if (!suite->list_only) return run_all(suite, worker);
+    for (int i = 0; i < suite->count; i++) printf("%s %s\n", suite->cases[i].name, case_arguments(&suite->cases[i].test).text);
+    return EXIT_SUCCESS;
+}
+
+static bool parse_options(Suite *suite, int argc, char **argv) {
+    for (int letter = 0; (letter = getopt(argc, argv, "r:e:f:l")) != -1;) {
+        int *number = letter == 'r' ? &suite->random_count : letter == 'e' ? &suite->every : &suite->max_failures;
+        if (letter == '?') return false;
+        if (letter == 'l')
+            suite->list_only = true;
+        else
+            *number = (int)strtol(optarg, NULL, 10);
+    }
+    suite->words = argv + optind;
+    return suite->random_count >= 0 && suite->every > 0;
+}
+
+int main(int argc, char **argv) {
+    if (worker_invoked(argc, argv)) return worker_main();
+    Suite suite = {.random_count = 100, .every = 1, .max_failures = 40};
+    if (!parse_options(&suite, argc, argv)) return 2;
+    Error err;
+    Worker *worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
+    if (!worker) return gpu_test_unavailable(&err);
+    suite.cases = calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases), sizeof(NamedCase));
+    int status = suite.cases ? run_suite(&suite, worker) : EXIT_FAILURE;
+    worker_stop(worker);
+    free(suite.cases);
+    return status;
+}
