@@ -1,4 +1,5 @@
-/* mmtune bench: checks and times a tuned file's kernels afresh, run by libmmtune as a program would run them. */
+/* mmtune bench: checks and times a tuned file's kernels afresh, run by libmmtune as a program would run them.
+ */
 #include "cli/options.h"
 #include "cli/tuned_file.h"
 #include "deploy/convert.h"
@@ -11,7 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const match_names[] = {[MMTUNE_EXACT] = "exact", [MMTUNE_NEARBY] = "nearby", [MMTUNE_PREDICTED] = "predicted"};
+static const char *const match_names[] = {
+    [MMTUNE_EXACT] = "exact", [MMTUNE_NEARBY] = "nearby", [MMTUNE_PREDICTED] = "predicted"};
 static const PlanOptions plan_options = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
 
 typedef struct {
@@ -44,7 +46,8 @@ static bool list_entries(Bench *bench, Error *err) {
         for (int i = 0; i < tuned_count(bench->tuned); i++) {
             const Entry *entry = tuned_entry(bench->tuned, i);
             if ((any_gpu || gpu_compare(&entry->gpu, &bench->rig.gpu) == 0) &&
-                !workload_add(&bench->workload, &entry->problem, entry->name, entry->group, entry->calls, err))
+                !workload_add(&bench->workload, &entry->problem, entry->name, entry->group, entry->calls,
+                              err))
                 return false;
         }
     }
@@ -54,7 +57,9 @@ static bool list_entries(Bench *bench, Error *err) {
 /* The library compiles one kernel at a time, so the entries' are put in the cache on all cores. */
 static void precompile(Bench *bench, const Problem *problem, bool wait) {
     const Entry *entry = tuned_find(bench->tuned, problem, &bench->rig.gpu);
-    if (entry) candidate_compile(bench->pool, problem, &entry_winner(entry)->config, &bench->rig.gpu, &plan_options, wait);
+    if (entry)
+        candidate_compile(bench->pool, problem, &entry_winner(entry)->config, &bench->rig.gpu, &plan_options,
+                          wait);
 }
 
 static Winner *slot_for(Entry *entry, const Config *config) {
@@ -67,15 +72,18 @@ static bool measure(Bench *bench, mmtune_plan *plan, Entry *result, Error *err) 
     Winner winner = {.present = true};
     Operands operands;
     Verdict verdict;
-    if (!config_parse(info->config, &winner.config, err) || !operands_create(&operands, &bench->rig, &result->problem, err) ||
+    if (!config_parse(info->config, &winner.config, err) ||
+        !operands_create(&operands, &bench->rig, &result->problem, err) ||
         !check_thoroughly(&operands, &runner, &verdict, err))
         return false;
-    if (verdict.wrong) return error_set(err, ERR_INTERNAL, "WRONG RESULT from %s: %s", info->config, verdict.reason);
+    if (verdict.wrong)
+        return error_set(err, ERR_INTERNAL, "WRONG RESULT from %s: %s", info->config, verdict.reason);
 
     Contender ours = {.runner = &runner};
     Timing screened;
     if (!rival_screen(bench->rival, &operands, &screened, err) ||
-        !rival_race(bench->rival, &operands, &ours, 1, &rule_equal, &result->baseline, &winner.throttled, err))
+        !rival_race(bench->rival, &operands, &ours, 1, &rule_equal, &result->baseline, &winner.throttled,
+                    err))
         return false;
     winner.timing = contender_timing(&ours);
     winner.accuracy = (Accuracy){true, verdict.error};
@@ -83,7 +91,8 @@ static bool measure(Bench *bench, mmtune_plan *plan, Entry *result, Error *err) 
     return true;
 }
 
-/* Where the output already has this very config, its figures are renewed and the rest of its entry is kept. */
+/* Where the output already has this very config, its figures are renewed and the rest of its entry is kept.
+ */
 static bool save(const Bench *bench, const Entry *result, Error *err) {
     const Entry *earlier = tuned_find(bench->earlier_output, &result->problem, &result->gpu);
     if (!earlier || earlier->source != SOURCE_MEASURED) return tuned_append(bench->output, result, NULL, err);
@@ -101,7 +110,10 @@ static bool save(const Bench *bench, const Entry *result, Error *err) {
 
 static bool bench_problem(Bench *bench, const WorkloadItem *item, Error *err) {
     Entry *result = &bench->results[bench->result_count];
-    *result = (Entry){.problem = item->problem, .calls = item->calls, .gpu = bench->rig.gpu, .versions = bench->versions,
+    *result = (Entry){.problem = item->problem,
+                      .calls = item->calls,
+                      .gpu = bench->rig.gpu,
+                      .versions = bench->versions,
                       .source = SOURCE_MEASURED};
     snprintf(result->name, sizeof result->name, "%s", item->name);
     snprintf(result->group, sizeof result->group, "%s", item->group);
@@ -126,7 +138,8 @@ static bool bench_all(Bench *bench, Error *err) {
     int count = bench->workload.count, failures = 0;
     bench->results = calloc((size_t)count, sizeof(Entry));
     if (!bench->results) return error_set(err, ERR_SYSTEM, "out of memory");
-    for (int i = 0; i < count; i++) precompile(bench, &bench->workload.items[i].problem, false);
+    for (int i = 0; i < count; i++)
+        precompile(bench, &bench->workload.items[i].problem, false);
     report_csv_header(stdout);
     for (int i = 0; i < count && !bench->health.lost; i++) {
         if (bench_problem(bench, &bench->workload.items[i], err)) continue;
@@ -135,19 +148,23 @@ static bool bench_all(Bench *bench, Error *err) {
     }
     if (bench->result_count > 0) report_groups(bench->results, bench->result_count, stderr);
     if (bench->output && bench->result_count > 0 && !tuned_compact(bench->output, NULL, err)) return false;
-    if (bench->health.lost) return error_set(err, ERR_CUDA, "stopped after %d of %d problems: a kernel faulted or hung", bench->result_count, count);
+    if (bench->health.lost)
+        return error_set(err, ERR_CUDA, "stopped after %d of %d problems: a kernel faulted or hung",
+                         bench->result_count, count);
     return failures == 0 || error_set(err, ERR_INPUT, "%d of %d problems failed", failures, count);
 }
 
 static bool open_files(Bench *bench, const char *path, Error *err) {
     bench->tuned = load_and_report(path, err);
-    if (!bench->tuned || !library_check(mmtune_open(path, &bench->options, &bench->library), err)) return false;
+    if (!bench->tuned || !library_check(mmtune_open(path, &bench->options, &bench->library), err))
+        return false;
     if (bench->output) bench->earlier_output = tuned_load_or_empty(bench->output, err);
     return !bench->output || bench->earlier_output;
 }
 
 static bool open_gpu(Bench *bench, Error *err) {
-    if (!rig_create(&bench->rig, 0, DEFAULT_WORKSPACE_BYTES, &bench->health, err) || !versions_query(&bench->versions, err) ||
+    if (!rig_create(&bench->rig, 0, DEFAULT_WORKSPACE_BYTES, &bench->health, err) ||
+        !versions_query(&bench->versions, err) ||
         !rival_version(bench->versions.cublaslt, sizeof bench->versions.cublaslt, err))
         return false;
     bench->rival = rival_create(err);
@@ -172,14 +189,16 @@ static bool run(CommandLine *line, Error *err) {
     Bench bench = {0};
     WorkloadOptions flags = {0};
     const Option options[] = {
-        {"output", 'o', "FILE", "also record the fresh figures in this tuned file", option_text, &bench.output},
-        {"atomic", 0, NULL, "use atomic reductions where they are faster", option_flag, &bench.options.allow_atomic},
+        {"output", 'o', "FILE", "also record the fresh figures in this tuned file", option_text,
+         &bench.output},
+        {"atomic", 0, NULL, "use atomic reductions where they are faster", option_flag,
+         &bench.options.allow_atomic},
         {0},
     };
     if (!options_parse(line, options, &flags, err)) return false;
     bool ok = open_files(&bench, line->arguments[0], err) &&
-              (line->count == 1 || arguments_to_workload(line, 1, &flags, &bench.workload, err)) && open_gpu(&bench, err) &&
-              list_entries(&bench, err) && bench_all(&bench, err);
+              (line->count == 1 || arguments_to_workload(line, 1, &flags, &bench.workload, err)) &&
+              open_gpu(&bench, err) && list_entries(&bench, err) && bench_all(&bench, err);
     close_all(&bench);
     return ok;
 }

@@ -58,9 +58,11 @@ static bool enqueue(void *self, const Call *call, CUstream stream, Error *err) {
 }
 
 /* Runs each candidate once, which loads its kernel, and keeps those that cuBLASLt does not then refuse. */
-static bool try_fusion(Rival *rival, Operands *operands, const Fusion *fusion, Contender *contenders, int *count, Error *err) {
+static bool try_fusion(Rival *rival, Operands *operands, const Fusion *fusion, Contender *contenders,
+                       int *count, Error *err) {
     library_call_destroy(&rival->library);
-    if (!library_call_create(&rival->library, rival->handle, operands, fusion, err)) return err->kind == ERR_UNSUPPORTED;
+    if (!library_call_create(&rival->library, rival->handle, operands, fusion, err))
+        return err->kind == ERR_UNSUPPORTED;
     Call call = operands_call(operands, SET_NORMAL);
     for (int i = 0; i < rival->library.algorithm_count; i++) {
         Algorithm *algorithm = &rival->algorithms[i];
@@ -80,7 +82,8 @@ static bool find_candidates(Rival *rival, Operands *operands, Contender *contend
     if (p->kind == PROBLEM_REDUCTION || p->m == 0 || p->n == 0 || p->k == 0) return true;
     for (int fused = p->epilogue.count; fused >= 0 && *count == 0; fused--) {
         Fusion fusion;
-        if (fusion_of(p, fused, &fusion) && !try_fusion(rival, operands, &fusion, contenders, count, err)) return false;
+        if (fusion_of(p, fused, &fusion) && !try_fusion(rival, operands, &fusion, contenders, count, err))
+            return false;
     }
     return true;
 }
@@ -108,7 +111,8 @@ static bool admit(Rival *rival, Operands *operands, Algorithm *algorithm, Error 
 static bool screen(Rival *rival, Operands *operands, Timing *timing, Error *err) {
     Contender contenders[MAX_ALGORITHMS];
     int count = 0;
-    if (!trace_switch(true, err) || !find_candidates(rival, operands, contenders, &count, err) || !timing_screen(operands, contenders, count, 0, err))
+    if (!trace_switch(true, err) || !find_candidates(rival, operands, contenders, &count, err) ||
+        !timing_screen(operands, contenders, count, 0, err))
         return false;
     if (count == 0) return true;
     qsort(contenders, (size_t)count, sizeof(Contender), compare_sums);
@@ -150,7 +154,8 @@ bool rival_race(const Rival *rival, Operands *operands, Contender *ours, int cou
     for (int i = 0; i < finalists; i++) {
         Timing timing = contender_timing(&all[count + i]);
         keep_faster(&baseline->timing.alone, timing.alone);
-        if (keep_faster(&baseline->timing.graph, timing.graph)) baseline->accuracy = (Accuracy){true, rival->finalists[i]->error};
+        if (keep_faster(&baseline->timing.graph, timing.graph))
+            baseline->accuracy = (Accuracy){true, rival->finalists[i]->error};
     }
     return true;
 }

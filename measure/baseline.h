@@ -15,8 +15,8 @@ void rival_destroy(Rival *rival);
 /* Screens the candidates and checks the finalists' output. `timing` is absent where there is no kernel. */
 bool rival_screen(Rival *rival, Operands *operands, Timing *timing, Error *err);
 
-/* Times `ours` against the finalists of the latest screening, of which a NULL rival has none. The baseline gets
- * its best figure by each method, even from two kernels. */
+/* Times `ours` against the finalists of the latest screening, of which a NULL rival has none. The baseline
+ * gets its best figure by each method, even from two kernels. */
 bool rival_race(const Rival *rival, Operands *operands, Contender *ours, int count, const StoppingRule *rule,
                 Baseline *baseline, bool *throttled, Error *err);
 

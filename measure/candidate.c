@@ -7,7 +7,8 @@
 
 void shelf_make_room(Shelf *shelf, int candidates) {
     if (shelf->count + candidates * MAX_PLAN_KERNELS <= MAX_SHELVED_KERNELS) return;
-    while (shelf->count > 0) kernel_unload(&shelf->kernels[--shelf->count]);
+    while (shelf->count > 0)
+        kernel_unload(&shelf->kernels[--shelf->count]);
 }
 
 static bool shelf_get(Shelf *shelf, const KernelSpec *spec, LoadedKernel *kernel, Error *err) {
@@ -31,14 +32,15 @@ static bool enqueue(void *self, const Call *call, CUstream stream, Error *err) {
     return plan_run(self, call, stream, err);
 }
 
-bool candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config, const Gpu *gpu,
-                    const PlanOptions *options, Error *err) {
+bool candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config,
+                    const Gpu *gpu, const PlanOptions *options, Error *err) {
     *candidate = (Candidate){0};
     Plan *plan = &candidate->plan;
     if (!plan_create(problem, config, gpu, options, plan, err)) return false;
     LoadedKernel kernels[MAX_PLAN_KERNELS] = {0};
     bool ok = true;
-    for (int i = 0; ok && i < plan->kernel_count; i++) ok = shelf_get(shelf, &plan->kernels[i], &kernels[i], err);
+    for (int i = 0; ok && i < plan->kernel_count; i++)
+        ok = shelf_get(shelf, &plan->kernels[i], &kernels[i], err);
     candidate->loaded = ok ? plan_load(plan, kernels, err) : NULL;
     if (!candidate->loaded) {
         plan_destroy(plan);

@@ -24,12 +24,12 @@ typedef struct {
     Runner runner;
 } Candidate;
 
-bool candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config, const Gpu *gpu,
-                    const PlanOptions *options, Error *err);
+bool candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config,
+                    const Gpu *gpu, const PlanOptions *options, Error *err);
 /* Does nothing to one that is zeroed, or that failed to load. */
 void candidate_unload(Candidate *candidate);
 
-/* Starts compiling a config's kernels into the cache or, with `wait`, sees that through. Failures are left for
- * whoever loads it to meet again. Needs no GPU. */
+/* Starts compiling a config's kernels into the cache or, with `wait`, sees that through. Failures are left
+ * for whoever loads it to meet again. Needs no GPU. */
 void candidate_compile(CompilePool *pool, const Problem *problem, const Config *config, const Gpu *gpu,
                        const PlanOptions *options, bool wait);

@@ -20,15 +20,18 @@ static void add_reason(Verdict *verdict, const char *format, ...) {
     verdict->wrong = true;
 }
 
-static void describe_mismatches(Verdict *verdict, const Findings *f, const Matrix *d, int64_t compared, const char *data) {
+static void describe_mismatches(Verdict *verdict, const Findings *f, const Matrix *d, int64_t compared,
+                                const char *data) {
     if (f->wrong == 0) return;
-    add_reason(verdict, "%llu of %lld wrong on %s data (%llu unwritten), within rows %llu-%llu, columns %llu-%llu", f->wrong,
-               (long long)compared, data, f->skipped, ~f->box_start_inverted[1], f->box_end[1], ~f->box_start_inverted[2],
-               f->box_end[2]);
+    add_reason(verdict,
+               "%llu of %lld wrong on %s data (%llu unwritten), within rows %llu-%llu, columns %llu-%llu",
+               f->wrong, (long long)compared, data, f->skipped, ~f->box_start_inverted[1], f->box_end[1],
+               ~f->box_start_inverted[2], f->box_end[2]);
     if (d->batch > 1) add_reason(verdict, "batches %llu-%llu", ~f->box_start_inverted[0], f->box_end[0]);
     for (unsigned i = 0; i < MIN(f->shown, SHOWN_MISMATCHES); i++) {
         const Mismatch *m = &f->mismatches[i];
-        add_reason(verdict, "[%lld,%lld] is %.7g, not %.7g", m->index / d->cols % d->rows, m->index % d->cols, m->got, m->expected);
+        add_reason(verdict, "[%lld,%lld] is %.7g, not %.7g", m->index / d->cols % d->rows, m->index % d->cols,
+                   m->got, m->expected);
     }
 }
 
@@ -54,7 +57,8 @@ static bool run_poisoned(Operands *o, const Runner *runner, DataSet set, Compare
     args->guards[1] = (Span){scratch + (uint64_t)scratch_bytes, GUARD_BYTES};
     Call call = operands_call(o, (int)set);
     return rig_set(rig, args->output, POISON_BYTE, err) &&
-           rig_set(rig, (Span){scratch, scratch_bytes + GUARD_BYTES}, POISON_BYTE, err) && rig_run(rig, runner, &call, err);
+           rig_set(rig, (Span){scratch, scratch_bytes + GUARD_BYTES}, POISON_BYTE, err) &&
+           rig_run(rig, runner, &call, err);
 }
 
 /* Adds where the wrong elements lie to what the audit found. */
@@ -71,7 +75,8 @@ static bool locate(Operands *o, const CompareArgs *args, Findings *findings, Err
 bool check_exact(Operands *o, const Runner *runner, Verdict *verdict, Error *err) {
     CompareArgs args;
     Findings findings;
-    if (!run_poisoned(o, runner, SET_EXACT, &args, err) || !operands_judge(o, HELPER_AUDIT, &args, &findings, err) ||
+    if (!run_poisoned(o, runner, SET_EXACT, &args, err) ||
+        !operands_judge(o, HELPER_AUDIT, &args, &findings, err) ||
         (findings.different && !locate(o, &args, &findings, err)))
         return false;
     *verdict = verdict_of_audit(&findings, &args.d, o->exact_checksum);
@@ -83,9 +88,12 @@ bool check_exact(Operands *o, const Runner *runner, Verdict *verdict, Error *err
 bool check_probes(Operands *o, const Runner *runner, DataSet set, Verdict *verdict, Error *err) {
     CompareArgs args;
     Findings findings;
-    if (!run_poisoned(o, runner, set, &args, err) || !operands_judge(o, HELPER_COMPARE_PROBES, &args, &findings, err))
+    if (!run_poisoned(o, runner, set, &args, err) ||
+        !operands_judge(o, HELPER_COMPARE_PROBES, &args, &findings, err))
         return false;
-    *verdict = (Verdict){.error = findings.expected_squares > 0 ? sqrt(findings.error_squares / findings.expected_squares) : 0};
+    *verdict = (Verdict){.error = findings.expected_squares > 0
+                                      ? sqrt(findings.error_squares / findings.expected_squares)
+                                      : 0};
     const char *data = set == SET_NORMAL ? "normal" : o->formula.fold_count ? "one-sided" : "cancelling";
     describe_mismatches(verdict, &findings, &args.d, args.probe_count, data);
     return true;
@@ -100,7 +108,8 @@ static bool enqueue_in_place(void *self, const Call *call, CUstream stream, Erro
     const InPlace *in_place = self;
     Call aliased = *call;
     aliased.pointers[PTR_C] = call->pointers[PTR_D];
-    return DRIVER_CALL(err, cuMemcpyDtoDAsync, call->pointers[PTR_D], call->pointers[PTR_C], in_place->bytes, stream) &&
+    return DRIVER_CALL(err, cuMemcpyDtoDAsync, call->pointers[PTR_D], call->pointers[PTR_C], in_place->bytes,
+                       stream) &&
            in_place->runner->enqueue(in_place->runner->self, &aliased, stream, err);
 }
 
@@ -108,7 +117,8 @@ static bool enqueue_in_place(void *self, const Call *call, CUstream stream, Erro
 static bool check_in_place(Operands *o, const Runner *runner, Verdict *verdict, Error *err) {
     const Problem *p = &o->problem;
     InPlace in_place = {runner, (size_t)matrix_bytes(&o->formula.operands[PTR_C])};
-    if (in_place.bytes == 0 || p->c.ld != p->d.ld || p->c.batch_stride != p->d.batch_stride || p->c.align > p->d.align)
+    if (in_place.bytes == 0 || p->c.ld != p->d.ld || p->c.batch_stride != p->d.batch_stride ||
+        p->c.align > p->d.align)
         return true;
     Runner aliasing = {enqueue_in_place, &in_place, runner->workspace_bytes, runner->id};
     Verdict found;
@@ -118,7 +128,9 @@ static bool check_in_place(Operands *o, const Runner *runner, Verdict *verdict, 
 }
 
 bool check_thoroughly(Operands *o, const Runner *runner, Verdict *verdict, Error *err) {
-    if (!check_exact(o, runner, verdict, err) || (!verdict->wrong && !check_in_place(o, runner, verdict, err))) return false;
+    if (!check_exact(o, runner, verdict, err) ||
+        (!verdict->wrong && !check_in_place(o, runner, verdict, err)))
+        return false;
     for (DataSet set = SET_HARD; set <= SET_NORMAL && !verdict->wrong; set++)
         if (!check_probes(o, runner, set, verdict, err)) return false;
     return true;

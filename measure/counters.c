@@ -41,7 +41,8 @@ static bool query_device(Profiler *profiler, const Rig *rig, Error *err) {
     PARAMS(CUpti_Device_GetChipName_Params, chip, .deviceIndex = (size_t)rig->device);
     PARAMS(CUpti_Profiler_GetCounterAvailability_Params, availability, .ctx = rig->context);
     /* CUPTI looks for this on the system's path alone, unless it is already loaded. */
-    if (!dynlib_load("libnvperf_host.so", (const char *const[]){NULL}, NULL, err) || !cupti_load(err) || !CUPTI_CALL(err, cuptiProfilerInitialize, &initialize) ||
+    if (!dynlib_load("libnvperf_host.so", (const char *const[]){NULL}, NULL, err) || !cupti_load(err) ||
+        !CUPTI_CALL(err, cuptiProfilerInitialize, &initialize) ||
         !CUPTI_CALL(err, cuptiDeviceGetChipName, &chip) ||
         !CUPTI_CALL(err, cuptiProfilerGetCounterAvailability, &availability) ||
         !image_allocate(&profiler->availability, availability.counterAvailabilityImageSize, err))
@@ -57,8 +58,8 @@ static bool schedule_metrics(Profiler *profiler, Error *err) {
            .pChipName = profiler->chip, .pCounterAvailabilityImage = profiler->availability.bytes);
     if (!CUPTI_CALL(err, cuptiProfilerHostInitialize, &host)) return false;
     profiler->host = host.pHostObject;
-    PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, .pHostObject = profiler->host, .ppMetricNames = metrics,
-           .numMetrics = METRIC_COUNT);
+    PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, .pHostObject = profiler->host,
+           .ppMetricNames = metrics, .numMetrics = METRIC_COUNT);
     PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params, size, .pHostObject = profiler->host);
     if (!CUPTI_CALL(err, cuptiProfilerHostConfigAddMetrics, &add) ||
         !CUPTI_CALL(err, cuptiProfilerHostGetConfigImageSize, &size) ||
@@ -112,9 +113,11 @@ typedef struct {
 
 /* We repeat the calls ourselves, since CUPTI's own replay would save and restore the whole pool. */
 static bool configure(Session *s, Error *err) {
-    PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, .pRangeProfilerObject = s->object, .pMetricNames = metrics,
-           .numMetrics = METRIC_COUNT, .maxNumOfRanges = (size_t)s->count, .maxNumRangeTreeNodes = (uint32_t)s->count);
-    if (!CUPTI_CALL(err, cuptiRangeProfilerGetCounterDataSize, &size) || !image_allocate(&s->data, size.counterDataSize, err))
+    PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, .pRangeProfilerObject = s->object,
+           .pMetricNames = metrics, .numMetrics = METRIC_COUNT, .maxNumOfRanges = (size_t)s->count,
+           .maxNumRangeTreeNodes = (uint32_t)s->count);
+    if (!CUPTI_CALL(err, cuptiRangeProfilerGetCounterDataSize, &size) ||
+        !image_allocate(&s->data, size.counterDataSize, err))
         return false;
     PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, data, .pRangeProfilerObject = s->object,
            .counterDataSize = s->data.size, .pCounterData = s->data.bytes);
@@ -135,8 +138,9 @@ static bool run_range(Session *s, int index, Error *err) {
     Rig *rig = s->operands->rig;
     Call call = operands_call(s->operands, SET_NORMAL);
     return CUPTI_CALL(err, cuptiRangeProfilerPushRange, &push) &&
-           driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize", err) && rig_run(rig, s->runners[index], &call, err) &&
-           rig_wait(rig, err) && CUPTI_CALL(err, cuptiRangeProfilerPopRange, &pop);
+           driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize", err) &&
+           rig_run(rig, s->runners[index], &call, err) && rig_wait(rig, err) &&
+           CUPTI_CALL(err, cuptiRangeProfilerPopRange, &pop);
 }
 
 static bool run_passes(Session *s, Error *err) {
@@ -159,10 +163,12 @@ static bool evaluate(Session *s, Counters *counters, Error *err) {
     for (int i = 0; i < s->count; i++) {
         double values[METRIC_COUNT];
         PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, range, .pHostObject = s->profiler->host,
-               .pCounterDataImage = s->data.bytes, .counterDataImageSize = s->data.size, .rangeIndex = (size_t)i,
-               .ppMetricNames = metrics, .numMetrics = METRIC_COUNT, .pMetricValues = values);
+               .pCounterDataImage = s->data.bytes, .counterDataImageSize = s->data.size,
+               .rangeIndex = (size_t)i, .ppMetricNames = metrics, .numMetrics = METRIC_COUNT,
+               .pMetricValues = values);
         if (!CUPTI_CALL(err, cuptiProfilerHostEvaluateToGpuValues, &range)) return false;
-        if (!isfinite(values[0] + values[1])) return error_set(err, ERR_CUDA, "the range profiler gave no value");
+        if (!isfinite(values[0] + values[1]))
+            return error_set(err, ERR_CUDA, "the range profiler gave no value");
         counters[i] = (Counters){true, llround(values[0]), llround(values[1])};
     }
     return true;
@@ -179,16 +185,17 @@ static bool run_session(Session *s, Counters *counters, Error *err) {
     return ok;
 }
 
-bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count, Counters *counters,
-                    Error *err) {
+bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count,
+                    Counters *counters, Error *err) {
     finish_preparing(profiler);
     Session session = {.profiler = profiler, .operands = operands, .runners = runners, .count = count};
     if (profiler->usable && (count == 0 || run_session(&session, counters, &profiler->failure))) return true;
     *err = profiler->failure;
     if (operands->rig->health->suspect != NO_SUSPECT) return false; /* the runner failed, not the profiler */
     profiler->usable = false;
-    return error_set(err, ERR_MISSING,
-                     "GPU counters cannot be read (%.200s). Run as root (in a container, with CAP_SYS_ADMIN), or load the "
-                     "nvidia module with NVreg_RestrictProfilingToAdminUsers=0; and pause DCGM or any other profiler",
-                     profiler->failure.text);
+    return error_set(
+        err, ERR_MISSING,
+        "GPU counters cannot be read (%.200s). Run as root (in a container, with CAP_SYS_ADMIN), or load the "
+        "nvidia module with NVreg_RestrictProfilingToAdminUsers=0; and pause DCGM or any other profiler",
+        profiler->failure.text);
 }

@@ -12,5 +12,5 @@ Profiler *profiler_create(const Rig *rig, Error *err);
 void profiler_destroy(Profiler *profiler);
 
 /* One call of each runner. ERR_MISSING, with the remedy, where counters cannot be read. */
-bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count, Counters *counters,
-                    Error *err);
+bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count,
+                    Counters *counters, Error *err);

@@ -12,5 +12,6 @@ bool cublaslt_check(cublasStatus_t status, const char *call, Error *err) {
     if (status == CUBLAS_STATUS_SUCCESS) return true;
     bool refused = status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
                    status == CUBLAS_STATUS_ARCH_MISMATCH;
-    return error_set(err, refused ? ERR_UNSUPPORTED : ERR_CUDA, "%s: %s", call, cublaslt.cublasLtGetStatusString(status));
+    return error_set(err, refused ? ERR_UNSUPPORTED : ERR_CUDA, "%s: %s", call,
+                     cublaslt.cublasLtGetStatusString(status));
 }

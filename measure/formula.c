@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-static Matrix stored(const Problem *p, Storage storage, int64_t rows, int64_t cols, bool by_columns, DType type) {
+static Matrix stored(const Problem *p, Storage storage, int64_t rows, int64_t cols, bool by_columns,
+                     DType type) {
     return (Matrix){.batch = storage.batch_stride ? p->batch : 1,
                     .rows = rows,
                     .cols = cols,
@@ -13,7 +14,12 @@ static Matrix stored(const Problem *p, Storage storage, int64_t rows, int64_t co
 }
 
 static Matrix vector(int64_t rows, int64_t cols, DType type) {
-    return (Matrix){.batch = 1, .rows = rows, .cols = cols, .row_stride = rows > 1, .col_stride = cols > 1, .type = (int)type};
+    return (Matrix){.batch = 1,
+                    .rows = rows,
+                    .cols = cols,
+                    .row_stride = rows > 1,
+                    .col_stride = cols > 1,
+                    .type = (int)type};
 }
 
 static void describe_reduction(const Problem *p, Formula *f) {
@@ -21,7 +27,8 @@ static void describe_reduction(const Problem *p, Formula *f) {
     f->operands[PTR_A] = stored(p, p->a, p->m, p->n, false, p->dtype);
     f->operands[PTR_D] = stored(p, (Storage){.ld = results}, p->fold_count, results, false, DTYPE_FP32);
     f->fold_count = p->fold_count;
-    for (int i = 0; i < p->fold_count; i++) f->folds[i] = (int)p->folds[i];
+    for (int i = 0; i < p->fold_count; i++)
+        f->folds[i] = (int)p->folds[i];
     f->axis = (int)p->axis;
     f->has_initial = p->has_initial;
 }
@@ -45,7 +52,8 @@ static void describe_matmul(const Problem *p, Formula *f) {
         if (step == STEP_RESIDUAL) operands[PTR_RESIDUAL] = addend;
         if (step == STEP_ROW_SCALE) operands[PTR_ROW_SCALE] = vector(p->m, 1, DTYPE_FP32);
         if (step == STEP_COL_SCALE) operands[PTR_COL_SCALE] = vector(1, width, DTYPE_FP32);
-        if (step == STEP_TENSOR_SCALE) operands[PTR_A_SCALE] = operands[PTR_B_SCALE] = vector(1, 1, DTYPE_FP32);
+        if (step == STEP_TENSOR_SCALE)
+            operands[PTR_A_SCALE] = operands[PTR_B_SCALE] = vector(1, 1, DTYPE_FP32);
     }
 }
 
@@ -60,7 +68,8 @@ Formula formula_of(const Problem *problem) {
 
 int64_t matrix_bytes(const Matrix *m) {
     if (m->batch == 0 || m->rows == 0 || m->cols == 0) return 0;
-    int64_t last = (m->batch - 1) * m->batch_stride + (m->rows - 1) * m->row_stride + (m->cols - 1) * m->col_stride;
+    int64_t last =
+        (m->batch - 1) * m->batch_stride + (m->rows - 1) * m->row_stride + (m->cols - 1) * m->col_stride;
     return (last + 1) * dtype_bytes((DType)m->type);
 }
 
@@ -100,14 +109,16 @@ Tolerance output_tolerance(const Problem *problem) {
     return tolerance;
 }
 
-/* Rounding errors of fp32 additions grow as the root of their count. Tensor cores truncate, so theirs add up. */
+/* Rounding errors of fp32 additions grow as the root of their count. Tensor cores truncate, so theirs add up.
+ */
 static float rounded_sum_tolerance(double terms) {
     return 0x1p-21F * (8 + (float)sqrt(terms));
 }
 
 float sum_tolerance(const Problem *p) {
     if (p->kind == PROBLEM_REDUCTION)
-        return rounded_sum_tolerance((double)(p->axis == AXIS_ROWS ? 1 : p->m) * (double)(p->axis == AXIS_COLS ? 1 : p->n));
+        return rounded_sum_tolerance((double)(p->axis == AXIS_ROWS ? 1 : p->m) *
+                                     (double)(p->axis == AXIS_COLS ? 1 : p->n));
     float k = (float)p->k, truncated = 0x1p-18F + 0x1p-25F * k;
     if (dtype_bytes(p->dtype) == 1) return 0x1p-8F + (p->fast_accum ? 0x1p-15F * k : truncated);
     if (p->dtype != DTYPE_FP32) return truncated;

@@ -3,7 +3,8 @@
 bool fusion_of(const Problem *problem, int count, Fusion *fusion) {
     *fusion = (Fusion){0};
     const Step *step = problem->epilogue.steps, *end = step + count;
-    for (int i = count; i < problem->epilogue.count; i++) fusion->rest.steps[fusion->rest.count++] = step[i];
+    for (int i = count; i < problem->epilogue.count; i++)
+        fusion->rest.steps[fusion->rest.count++] = step[i];
 
     /* Only fp8 takes scales, they leave C alone, and rows and columns come as a pair. */
     if (dtype_bytes(problem->dtype) == 1 && problem->beta == 0) {

@@ -1,4 +1,5 @@
-/* Which of a problem's epilogue cuBLASLt can do itself: activation(scales * alpha * A x B + beta * C + bias). */
+/* Which of a problem's epilogue cuBLASLt can do itself: activation(scales * alpha * A x B + beta * C + bias).
+ */
 #pragma once
 
 #include "problems/problem.h"

@@ -46,7 +46,8 @@ static bool compile(const char *defines, const char *const *files, int arch, Cub
     fputs(defines, out);
     print_file(out, "args.h");
     print_file(out, "elements.cu");
-    while (*files) print_file(out, *files++);
+    while (*files)
+        print_file(out, *files++);
     bool ok = text_finish(&source, err) && cubin_for_source(source.data, arch, cubin, err);
     text_close(&source);
     return ok || error_context(err, "compiling the measuring kernels");
@@ -58,8 +59,9 @@ bool helpers_compile(int arch, Cubin *cubin, Error *err) {
 
 bool finish_compile(const Epilogue *steps, DType type, int width, int arch, Cubin *cubin, Error *err) {
     char defines[256];
-    int length = snprintf(defines, sizeof defines, "#define TYPE %d\n#define WIDTH %d\n#define GATED %d\n#define STEPS ",
-                          type, width, epilogue_has(steps, STEP_SWIGLU));
+    int length = snprintf(defines, sizeof defines,
+                          "#define TYPE %d\n#define WIDTH %d\n#define GATED %d\n#define STEPS ", type, width,
+                          epilogue_has(steps, STEP_SWIGLU));
     for (int i = 0; i < steps->count; i++)
         length += snprintf(defines + length, sizeof defines - (size_t)length, "%d%c", steps->steps[i],
                            i + 1 < steps->count ? ',' : '\n');

@@ -1,15 +1,19 @@
-/* cuBLASLt is column-major, so it computes the transpose of D: its first operand is our B, and its second our A. */
+/* cuBLASLt is column-major, so it computes the transpose of D: its first operand is our B, and its second our
+ * A. */
 #include "measure/library_call.h"
 
 #include "base/numbers.h"
 #include "measure/formula.h"
 
 #define SET_OPERATION(library, name, type, value, err)                                                       \
-    CUBLASLT_CALL(err, cublasLtMatmulDescSetAttribute, (library)->operation, CUBLASLT_MATMUL_DESC_##name, &(type){value}, sizeof(type))
+    CUBLASLT_CALL(err, cublasLtMatmulDescSetAttribute, (library)->operation, CUBLASLT_MATMUL_DESC_##name,    \
+                  &(type){value}, sizeof(type))
 #define SET_LAYOUT(layout, name, type, value, err)                                                           \
-    CUBLASLT_CALL(err, cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_##name, &(type){value}, sizeof(type))
+    CUBLASLT_CALL(err, cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_##name,              \
+                  &(type){value}, sizeof(type))
 #define SET_PREFERENCE(preference, name, type, value, err)                                                   \
-    CUBLASLT_CALL(err, cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_##name, &(type){value}, sizeof(type))
+    CUBLASLT_CALL(err, cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_##name,        \
+                  &(type){value}, sizeof(type))
 
 static const cudaDataType data_types[DTYPE_COUNT] = {[DTYPE_BF16] = CUDA_R_16BF,
                                                      [DTYPE_FP16] = CUDA_R_16F,
@@ -22,10 +26,12 @@ static bool adds_c(const LibraryCall *library) {
 }
 
 /* `inner` elements are contiguous. */
-static bool create_layout(LibraryCall *library, Pointer operand, DType type, int64_t inner, int64_t outer, Storage storage, Error *err) {
+static bool create_layout(LibraryCall *library, Pointer operand, DType type, int64_t inner, int64_t outer,
+                          Storage storage, Error *err) {
     cublasLtMatrixLayout_t *layout = &library->layouts[operand];
     int32_t batch = (int32_t)library->operands->problem.batch;
-    return CUBLASLT_CALL(err, cublasLtMatrixLayoutCreate, layout, data_types[type], (uint64_t)inner, (uint64_t)outer, storage.ld) &&
+    return CUBLASLT_CALL(err, cublasLtMatrixLayoutCreate, layout, data_types[type], (uint64_t)inner,
+                         (uint64_t)outer, storage.ld) &&
            (batch == 1 || (SET_LAYOUT(*layout, BATCH_COUNT, int32_t, batch, err) &&
                            SET_LAYOUT(*layout, STRIDED_BATCH_OFFSET, int64_t, storage.batch_stride, err)));
 }
@@ -33,8 +39,10 @@ static bool create_layout(LibraryCall *library, Pointer operand, DType type, int
 static bool create_layouts(LibraryCall *library, Error *err) {
     const Problem *p = &library->operands->problem;
     Storage d = library->wide.address ? (Storage){.ld = p->n, .batch_stride = p->m * p->n} : p->d;
-    return create_layout(library, PTR_A, p->dtype, p->a_col_major ? p->m : p->k, p->a_col_major ? p->k : p->m, p->a, err) &&
-           create_layout(library, PTR_B, p->b_dtype, p->b_col_major ? p->k : p->n, p->b_col_major ? p->n : p->k, p->b, err) &&
+    return create_layout(library, PTR_A, p->dtype, p->a_col_major ? p->m : p->k, p->a_col_major ? p->k : p->m,
+                         p->a, err) &&
+           create_layout(library, PTR_B, p->b_dtype, p->b_col_major ? p->k : p->n,
+                         p->b_col_major ? p->n : p->k, p->b, err) &&
            create_layout(library, PTR_C, p->out_dtype, p->n, p->m, adds_c(library) ? p->c : d, err) &&
            create_layout(library, PTR_D, p->out_dtype, p->n, p->m, d, err);
 }
@@ -49,7 +57,8 @@ static bool create_operation(LibraryCall *library, Error *err) {
            SET_OPERATION(library, TRANSA, int32_t, p->b_col_major ? CUBLAS_OP_T : CUBLAS_OP_N, err) &&
            SET_OPERATION(library, TRANSB, int32_t, p->a_col_major ? CUBLAS_OP_T : CUBLAS_OP_N, err) &&
            (!epilogue || SET_OPERATION(library, EPILOGUE, uint32_t, epilogue, err)) &&
-           (!f->bias || SET_OPERATION(library, BIAS_DATA_TYPE, int32_t, (int32_t)data_types[p->out_dtype], err)) &&
+           (!f->bias ||
+            SET_OPERATION(library, BIAS_DATA_TYPE, int32_t, (int32_t)data_types[p->out_dtype], err)) &&
            (!p->fast_accum || SET_OPERATION(library, FAST_ACCUM, int8_t, 1, err)) &&
            (!f->vector_scales ||
             (SET_OPERATION(library, A_SCALE_MODE, int32_t, CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F, err) &&
@@ -61,8 +70,9 @@ static bool bind_vectors(LibraryCall *library, const Call *call, Error *err) {
     uint64_t first = call->pointers[f->vector_scales ? PTR_COL_SCALE : PTR_B_SCALE];
     uint64_t second = call->pointers[f->vector_scales ? PTR_ROW_SCALE : PTR_A_SCALE];
     return (!f->bias || SET_OPERATION(library, BIAS_POINTER, uint64_t, call->pointers[PTR_BIAS], err)) &&
-           (!(f->tensor_scales || f->vector_scales) || (SET_OPERATION(library, A_SCALE_POINTER, uint64_t, first, err) &&
-                                                        SET_OPERATION(library, B_SCALE_POINTER, uint64_t, second, err)));
+           (!(f->tensor_scales || f->vector_scales) ||
+            (SET_OPERATION(library, A_SCALE_POINTER, uint64_t, first, err) &&
+             SET_OPERATION(library, B_SCALE_POINTER, uint64_t, second, err)));
 }
 
 static uint64_t product_pointer(const LibraryCall *library, const Call *call) {
@@ -82,14 +92,21 @@ static bool ask_heuristic(LibraryCall *library, Error *err) {
     Call call = operands_call(library->operands, SET_NORMAL);
     const cublasLtMatrixLayout_t *layouts = library->layouts;
     cublasLtMatmulPreference_t preference = NULL;
-    if (!bind_vectors(library, &call, err) || !CUBLASLT_CALL(err, cublasLtMatmulPreferenceCreate, &preference)) return false;
+    if (!bind_vectors(library, &call, err) ||
+        !CUBLASLT_CALL(err, cublasLtMatmulPreferenceCreate, &preference))
+        return false;
     bool ok = SET_PREFERENCE(preference, MAX_WORKSPACE_BYTES, uint64_t, DEFAULT_WORKSPACE_BYTES, err) &&
-              SET_PREFERENCE(preference, MIN_ALIGNMENT_A_BYTES, uint32_t, alignment_of(call.pointers[PTR_B]), err) &&
-              SET_PREFERENCE(preference, MIN_ALIGNMENT_B_BYTES, uint32_t, alignment_of(call.pointers[PTR_A]), err) &&
-              SET_PREFERENCE(preference, MIN_ALIGNMENT_C_BYTES, uint32_t, alignment_of(c_pointer(library, &call)), err) &&
-              SET_PREFERENCE(preference, MIN_ALIGNMENT_D_BYTES, uint32_t, alignment_of(product_pointer(library, &call)), err) &&
-              CUBLASLT_CALL(err, cublasLtMatmulAlgoGetHeuristic, library->handle, library->operation, layouts[PTR_B], layouts[PTR_A],
-                            layouts[PTR_C], layouts[PTR_D], preference, MAX_ALGORITHMS, library->algorithms, &library->algorithm_count);
+              SET_PREFERENCE(preference, MIN_ALIGNMENT_A_BYTES, uint32_t, alignment_of(call.pointers[PTR_B]),
+                             err) &&
+              SET_PREFERENCE(preference, MIN_ALIGNMENT_B_BYTES, uint32_t, alignment_of(call.pointers[PTR_A]),
+                             err) &&
+              SET_PREFERENCE(preference, MIN_ALIGNMENT_C_BYTES, uint32_t,
+                             alignment_of(c_pointer(library, &call)), err) &&
+              SET_PREFERENCE(preference, MIN_ALIGNMENT_D_BYTES, uint32_t,
+                             alignment_of(product_pointer(library, &call)), err) &&
+              CUBLASLT_CALL(err, cublasLtMatmulAlgoGetHeuristic, library->handle, library->operation,
+                            layouts[PTR_B], layouts[PTR_A], layouts[PTR_C], layouts[PTR_D], preference,
+                            MAX_ALGORITHMS, library->algorithms, &library->algorithm_count);
     cublaslt.cublasLtMatmulPreferenceDestroy(preference);
     return ok && (library->algorithm_count > 0 || error_set(err, ERR_UNSUPPORTED, "cuBLASLt has no kernel"));
 }
@@ -108,7 +125,8 @@ static bool load_finish(LibraryCall *library, Error *err) {
     const Operands *operands = library->operands;
     library->finish_width = finish_width(operands);
     Cubin cubin;
-    if (!finish_compile(&library->fusion.rest, operands->problem.out_dtype, library->finish_width, operands->rig->gpu.arch, &cubin, err))
+    if (!finish_compile(&library->fusion.rest, operands->problem.out_dtype, library->finish_width,
+                        operands->rig->gpu.arch, &cubin, err))
         return false;
     bool ok = DRIVER_CALL(err, cuModuleLoadData, &library->module, cubin.image) &&
               DRIVER_CALL(err, cuModuleGetFunction, &library->finish, library->module, "measure_finish");
@@ -118,15 +136,22 @@ static bool load_finish(LibraryCall *library, Error *err) {
 
 static bool allocate_wide(LibraryCall *library, Error *err) {
     const Problem *p = &library->operands->problem;
-    library->wide = (Matrix){.batch = p->batch, .rows = p->m, .cols = p->n, .batch_stride = p->m * p->n, .row_stride = p->n,
-                             .col_stride = 1, .type = (int)p->out_dtype};
+    library->wide = (Matrix){.batch = p->batch,
+                             .rows = p->m,
+                             .cols = p->n,
+                             .batch_stride = p->m * p->n,
+                             .row_stride = p->n,
+                             .col_stride = 1,
+                             .type = (int)p->out_dtype};
     return DRIVER_CALL(err, cuMemAlloc, &library->wide.address, (size_t)matrix_bytes(&library->wide));
 }
 
-bool library_call_create(LibraryCall *library, cublasLtHandle_t handle, const Operands *operands, const Fusion *fusion, Error *err) {
+bool library_call_create(LibraryCall *library, cublasLtHandle_t handle, const Operands *operands,
+                         const Fusion *fusion, Error *err) {
     *library = (LibraryCall){.handle = handle, .operands = operands, .fusion = *fusion};
     return (!operands->formula.gated || allocate_wide(library, err)) && create_operation(library, err) &&
-           create_layouts(library, err) && ask_heuristic(library, err) && (fusion->rest.count == 0 || load_finish(library, err));
+           create_layouts(library, err) && ask_heuristic(library, err) &&
+           (fusion->rest.count == 0 || load_finish(library, err));
 }
 
 void library_call_destroy(LibraryCall *library) {
@@ -147,8 +172,8 @@ static bool run_finish(const LibraryCall *library, const Call *call, CUstream st
     args.source = library->wide.address ? library->wide : args.operands[PTR_D];
     int64_t blocks = CEIL_DIV(matrix_size(&args.operands[PTR_D]) / library->finish_width, HELPER_THREADS);
     void *parameters[] = {&args};
-    return DRIVER_CALL(err, cuLaunchKernel, library->finish, (unsigned)MIN(blocks, INT32_MAX), 1, 1, HELPER_THREADS, 1, 1, 0, stream,
-                       parameters, NULL);
+    return DRIVER_CALL(err, cuLaunchKernel, library->finish, (unsigned)MIN(blocks, INT32_MAX), 1, 1,
+                       HELPER_THREADS, 1, 1, 0, stream, parameters, NULL);
 }
 
 static void *as_pointer(uint64_t address) {
@@ -159,10 +184,12 @@ bool library_call_run(LibraryCall *library, int algorithm, const Call *call, CUs
     const cublasLtMatrixLayout_t *layouts = library->layouts;
     float beta = library->fusion.residual ? 1 : call->beta;
     return bind_vectors(library, call, err) &&
-           CUBLASLT_CALL(err, cublasLtMatmul, library->handle, library->operation, &call->alpha, as_pointer(call->pointers[PTR_B]),
-                         layouts[PTR_B], as_pointer(call->pointers[PTR_A]), layouts[PTR_A], &beta,
-                         as_pointer(c_pointer(library, call)), layouts[PTR_C], as_pointer(product_pointer(library, call)),
-                         layouts[PTR_D], &library->algorithms[algorithm].algo,
-                         as_pointer(call->pointers[PTR_WORKSPACE] + WORKSPACE_COUNTER_BYTES), DEFAULT_WORKSPACE_BYTES, stream) &&
+           CUBLASLT_CALL(err, cublasLtMatmul, library->handle, library->operation, &call->alpha,
+                         as_pointer(call->pointers[PTR_B]), layouts[PTR_B], as_pointer(call->pointers[PTR_A]),
+                         layouts[PTR_A], &beta, as_pointer(c_pointer(library, call)), layouts[PTR_C],
+                         as_pointer(product_pointer(library, call)), layouts[PTR_D],
+                         &library->algorithms[algorithm].algo,
+                         as_pointer(call->pointers[PTR_WORKSPACE] + WORKSPACE_COUNTER_BYTES),
+                         DEFAULT_WORKSPACE_BYTES, stream) &&
            (!library->finish || run_finish(library, call, stream, err));
 }

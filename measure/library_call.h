@@ -1,4 +1,5 @@
-/* The open problem as a cuBLASLt call, followed by an elementwise kernel for the steps that it does not fuse. */
+/* The open problem as a cuBLASLt call, followed by an elementwise kernel for the steps that it does not fuse.
+ */
 #pragma once
 
 #include "measure/cublaslt.h"
@@ -23,7 +24,8 @@ typedef struct {
 } LibraryCall;
 
 /* Asks for the heuristic's candidates; ERR_UNSUPPORTED if there is none. Destroy it after a failure too. */
-bool library_call_create(LibraryCall *library, cublasLtHandle_t handle, const Operands *operands, const Fusion *fusion, Error *err);
+bool library_call_create(LibraryCall *library, cublasLtHandle_t handle, const Operands *operands,
+                         const Fusion *fusion, Error *err);
 void library_call_destroy(LibraryCall *library);
 
 bool library_call_run(LibraryCall *library, int algorithm, const Call *call, CUstream stream, Error *err);

@@ -1,5 +1,6 @@
-/* What a worker and its parent share. They take turns on this memory, and pass the turn as one byte on a socket,
- * whose closing tells each that the other has gone. What a worker wrote before a crash is still here after it. */
+/* What a worker and its parent share. They take turns on this memory, and pass the turn as one byte on a
+ * socket, whose closing tells each that the other has gone. What a worker wrote before a crash is still here
+ * after it. */
 #pragma once
 
 #include "measure/timing.h"
@@ -14,7 +15,14 @@
 enum { WORKER_SOCKET_FD = 0, WORKER_MAILBOX_FD = 3 };
 
 /* A new worker first sends `info` unasked. */
-typedef enum { REQUEST_OPEN, REQUEST_SCREEN, REQUEST_BASELINE, REQUEST_RACE, REQUEST_COUNT, REQUEST_CHECK } Request;
+typedef enum {
+    REQUEST_OPEN,
+    REQUEST_SCREEN,
+    REQUEST_BASELINE,
+    REQUEST_RACE,
+    REQUEST_COUNT,
+    REQUEST_CHECK
+} Request;
 
 typedef struct {
     WorkerOptions options;
@@ -44,7 +52,8 @@ static inline bool turn_pass(int socket) {
 static inline bool turn_await(int socket) {
     char byte = 0;
     ssize_t received = 0;
-    do received = recv(socket, &byte, 1, 0);
+    do
+        received = recv(socket, &byte, 1, 0);
     while (received < 0 && errno == EINTR);
     return received == 1;
 }

@@ -72,7 +72,8 @@ Formula operands_formula(const Operands *o, int set) {
 Call operands_call(const Operands *o, int set) {
     Formula formula = operands_formula(o, set);
     Call call = {.alpha = formula.alpha, .beta = formula.beta, .initial = formula.initial};
-    for (int i = 0; i < PTR_WORKSPACE; i++) call.pointers[i] = formula.operands[i].address;
+    for (int i = 0; i < PTR_WORKSPACE; i++)
+        call.pointers[i] = formula.operands[i].address;
     /* D is poisoned before a check, so a kernel that reads C when beta is 0 meets NaN. */
     if (formula.beta == 0) call.pointers[PTR_C] = call.pointers[PTR_D];
     call.pointers[PTR_WORKSPACE] = o->rig->workspace;
@@ -100,11 +101,14 @@ CompareArgs operands_comparison(const Operands *o, DataSet set) {
                          .findings = o->rig->findings};
 }
 
-bool operands_judge(const Operands *o, Helper helper, const CompareArgs *args, Findings *findings, Error *err) {
+bool operands_judge(const Operands *o, Helper helper, const CompareArgs *args, Findings *findings,
+                    Error *err) {
     Rig *rig = o->rig;
     int64_t items = helper == HELPER_COMPARE_PROBES ? args->probe_count : INT32_MAX;
-    if (!rig_set(rig, (Span){rig->findings, sizeof(Findings)}, 0, err) || !rig_launch(rig, helper, items, args, err) ||
-        !DRIVER_CALL(err, cuMemcpyDtoHAsync, &rig->pinned->findings, rig->findings, sizeof(Findings), rig->stream) ||
+    if (!rig_set(rig, (Span){rig->findings, sizeof(Findings)}, 0, err) ||
+        !rig_launch(rig, helper, items, args, err) ||
+        !DRIVER_CALL(err, cuMemcpyDtoHAsync, &rig->pinned->findings, rig->findings, sizeof(Findings),
+                     rig->stream) ||
         !rig_wait(rig, err))
         return false;
     *findings = rig->pinned->findings;
@@ -124,10 +128,13 @@ static Fill fill_for(const Formula *f, Pointer operand, DataSet set) {
 static bool fill_set(Operands *o, DataSet set, Error *err) {
     Formula f = operands_formula(o, (int)set);
     bool has_max = false;
-    for (int i = 0; i < f.fold_count; i++) has_max |= f.folds[i] == FOLD_MAX;
+    for (int i = 0; i < f.fold_count; i++)
+        has_max |= f.folds[i] == FOLD_MAX;
     for (Pointer operand = PTR_A; operand < PTR_WORKSPACE; operand++) {
-        FillArgs args = {f.operands[operand], (int)fill_for(&f, operand, set), (int)(set * PTR_COUNT + operand), f.axis, has_max};
-        if (operand != PTR_D && !rig_launch(o->rig, HELPER_FILL, matrix_size(&args.matrix), &args, err)) return false;
+        FillArgs args = {f.operands[operand], (int)fill_for(&f, operand, set),
+                         (int)(set * PTR_COUNT + operand), f.axis, has_max};
+        if (operand != PTR_D && !rig_launch(o->rig, HELPER_FILL, matrix_size(&args.matrix), &args, err))
+            return false;
     }
     return true;
 }
@@ -161,8 +168,8 @@ static bool compute_reference(Operands *o, DataSet set, Error *err) {
 static bool copy_normal_set(Operands *o, Error *err) {
     for (int done = 1; done < o->copies; done *= 2) {
         size_t bytes = (size_t)(MIN(done, o->copies - done) * o->set_bytes);
-        if (!DRIVER_CALL(err, cuMemcpyDtoDAsync, set_address(o, SET_NORMAL + done), set_address(o, SET_NORMAL), bytes,
-                         o->rig->stream))
+        if (!DRIVER_CALL(err, cuMemcpyDtoDAsync, set_address(o, SET_NORMAL + done),
+                         set_address(o, SET_NORMAL), bytes, o->rig->stream))
             return false;
     }
     return true;
@@ -184,7 +191,10 @@ bool operands_fill(Operands *o, Error *err) {
 }
 
 bool operands_create(Operands *o, Rig *rig, const Problem *problem, Error *err) {
-    *o = (Operands){.rig = rig, .problem = *problem, .formula = formula_of(problem), .floor_us = gpu_floor_us(&rig->gpu, problem)};
+    *o = (Operands){.rig = rig,
+                    .problem = *problem,
+                    .formula = formula_of(problem),
+                    .floor_us = gpu_floor_us(&rig->gpu, problem)};
     int64_t affordable = MAX(MIN_PROBES, MIN(MAX_PROBES, PROBE_TERMS / MAX(problem->k, 1)));
     o->probe_count = (int)MIN(affordable, matrix_size(&o->formula.operands[PTR_D]));
     rig->patience_s = min_patience_s + patience_over_floor * o->floor_us * 1e-6;

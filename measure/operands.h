@@ -17,7 +17,7 @@ typedef struct {
     Rig *rig;
     Problem problem;
     double floor_us;
-    Formula formula; /* its addresses are offsets into a set */
+    Formula formula;                /* its addresses are offsets into a set */
     int64_t input_bytes, set_bytes; /* a set holds the inputs, then D */
     CUdeviceptr sets;
     int copies, next_copy; /* of SET_NORMAL, itself included */
@@ -41,7 +41,8 @@ Call operands_next_call(Operands *operands);
 CompareArgs operands_comparison(const Operands *operands, DataSet set);
 
 /* Clears the findings, runs a judging kernel, and waits for them. */
-bool operands_judge(const Operands *operands, Helper helper, const CompareArgs *args, Findings *findings, Error *err);
+bool operands_judge(const Operands *operands, Helper helper, const CompareArgs *args, Findings *findings,
+                    Error *err);
 
 static inline int64_t matrix_size(const Matrix *matrix) {
     return matrix->batch * matrix->rows * matrix->cols;

@@ -7,7 +7,8 @@
 #include <string.h>
 
 void report_csv_header(FILE *out) {
-    fputs("group,name,problem,match,ratio,ratio_alone,us,alone_us,cublaslt_us,cublaslt_alone_us,floor_us,floor_share,"
+    fputs("group,name,problem,match,ratio,ratio_alone,us,alone_us,cublaslt_us,cublaslt_alone_us,floor_us,"
+          "floor_share,"
           "spread,error,cublaslt_error,throttled,config\n",
           out);
 }
@@ -31,10 +32,16 @@ void report_csv_row(const Entry *entry, const char *match, FILE *out) {
         csv_write_text(texts[i], out);
         fputc(',', out);
     }
-    const double figures[] = {time_speedup(time->graph, base->graph), time_speedup(time->alone, base->alone),
-                              time->graph.us, time->alone.us, base->graph.us, base->alone.us,
-                              gpu_floor_us(&entry->gpu, &entry->problem), floor_share(entry)};
-    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) print_cell(out, figures[i] > 0, figures[i]);
+    const double figures[] = {time_speedup(time->graph, base->graph),
+                              time_speedup(time->alone, base->alone),
+                              time->graph.us,
+                              time->alone.us,
+                              base->graph.us,
+                              base->alone.us,
+                              gpu_floor_us(&entry->gpu, &entry->problem),
+                              floor_share(entry)};
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+        print_cell(out, figures[i] > 0, figures[i]);
     print_cell(out, time_present(time->graph), time->graph.spread);
     print_cell(out, ours->accuracy.present, ours->accuracy.error);
     print_cell(out, entry->baseline.accuracy.present, entry->baseline.accuracy.error);
@@ -87,7 +94,8 @@ void report_groups(Entry *entries, int count, FILE *out) {
     qsort(entries, (size_t)count, sizeof(Entry), compare_groups);
     fprintf(out, "%-12s %8s %7s %7s %7s %7s\n", "group", "problems", "graph", "alone", "floor", "worst");
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && compare_groups(&entries[first], &entries[end]) == 0) end++;
+        while (end < count && compare_groups(&entries[first], &entries[end]) == 0)
+            end++;
         if (entries[first].group[0]) print_group(entries[first].group, entries + first, end - first, out);
     }
     print_group("all", entries, count, out);

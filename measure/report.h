@@ -9,6 +9,6 @@ void report_csv_header(FILE *out);
 /* `match` says how the config was chosen. Absent figures are empty cells. */
 void report_csv_row(const Entry *entry, const char *match, FILE *out);
 
-/* For each group and for all: the geometric means of the ratios to cuBLASLt and of the floor's share of the time,
- * and the problem with the worst ratio. Sorts the entries by group. */
+/* For each group and for all: the geometric means of the ratios to cuBLASLt and of the floor's share of the
+ * time, and the problem with the worst ratio. Sorts the entries by group. */
 void report_groups(Entry *entries, int count, FILE *out);

@@ -97,7 +97,8 @@ bool rig_reserve(Rig *rig, double needed, double wanted, Error *err) {
     if (!DRIVER_CALL(err, cuMemGetInfo, &free_bytes, &total_bytes)) return false;
     double available = MAX(held, held + (double)free_bytes - spare_bytes);
     if (needed > available)
-        return error_set(err, ERR_UNSUPPORTED, "too large for the GPU: measuring it takes %.1f GB, and %.1f GB is free",
+        return error_set(err, ERR_UNSUPPORTED,
+                         "too large for the GPU: measuring it takes %.1f GB, and %.1f GB is free",
                          needed * 1e-9, available * 1e-9);
     if (available == held) return true;
 
@@ -115,14 +116,14 @@ bool rig_launch(Rig *rig, Helper helper, int64_t items, const void *args, Error 
     if (items == 0) return true;
     int64_t blocks = MIN(CEIL_DIV(items, HELPER_THREADS), (int64_t)rig->gpu.sm_count * BLOCKS_PER_SM);
     void *parameters[] = {(void *)args};
-    return DRIVER_CALL(err, cuLaunchKernel, rig->helpers[helper], (unsigned)blocks, 1, 1, HELPER_THREADS, 1, 1, 0,
-                       rig->stream, parameters, NULL) ||
+    return DRIVER_CALL(err, cuLaunchKernel, rig->helpers[helper], (unsigned)blocks, 1, 1, HELPER_THREADS, 1,
+                       1, 0, rig->stream, parameters, NULL) ||
            error_context(err, "%s", helper_names[helper]);
 }
 
 bool rig_set(Rig *rig, Span span, unsigned char byte, Error *err) {
-    return span.bytes == 0 ||
-           DRIVER_CALL(err, cuMemsetD32Async, span.address, byte * 0x01010101U, (size_t)span.bytes / 4, rig->stream);
+    return span.bytes == 0 || DRIVER_CALL(err, cuMemsetD32Async, span.address, byte * 0x01010101U,
+                                          (size_t)span.bytes / 4, rig->stream);
 }
 
 bool rig_run(Rig *rig, const Runner *runner, const Call *call, Error *err) {

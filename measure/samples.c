@@ -12,7 +12,8 @@ const StoppingRule rule_equal = {.min = MAX_SAMPLES, .max = MAX_SAMPLES};
 void samples_add(Samples *samples, double us) {
     assert(samples->count < MAX_SAMPLES);
     int i = samples->count++;
-    for (; i > 0 && samples->us[i - 1] > us; i--) samples->us[i] = samples->us[i - 1];
+    for (; i > 0 && samples->us[i - 1] > us; i--)
+        samples->us[i] = samples->us[i - 1];
     samples->us[i] = us;
 }
 
@@ -31,7 +32,8 @@ bool rule_wants_more(const StoppingRule *rule, int count, double figure, double 
 
 static uint64_t last_end(const Interval *intervals, int count) {
     uint64_t end = 0;
-    for (int i = 0; i < count; i++) end = MAX(end, intervals[i].end);
+    for (int i = 0; i < count; i++)
+        end = MAX(end, intervals[i].end);
     return end;
 }
 

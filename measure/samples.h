@@ -31,6 +31,7 @@ typedef struct {
     uint64_t start, end;
 } Interval;
 
-/* The times in a run of `calls` back-to-back calls, given their intervals in order: `alone` is the first's, and
- * `graph` the pace of the rest. False if they do not share out evenly, which means that some were lost. */
+/* The times in a run of `calls` back-to-back calls, given their intervals in order: `alone` is the first's,
+ * and `graph` the pace of the rest. False if they do not share out evenly, which means that some were lost.
+ */
 bool timing_of_run(const Interval *intervals, int count, int calls, Timing *timing);

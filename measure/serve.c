@@ -49,8 +49,11 @@ static void load_trial(Server *s, int index) {
     Trial *trial = &s->box->trials[index];
     Error err;
     s->box->health.suspect = index; /* should the generator crash */
-    if (!candidate_load(&s->candidates[index], &s->shelf, &s->operands.problem, &trial->config, &s->rig.gpu, &s->box->options.plan, &err))
-        reject(trial, err.kind == ERR_ILLEGAL || err.kind == ERR_UNSUPPORTED ? OUTCOME_ILLEGAL : OUTCOME_FAULT, err.text);
+    if (!candidate_load(&s->candidates[index], &s->shelf, &s->operands.problem, &trial->config, &s->rig.gpu,
+                        &s->box->options.plan, &err))
+        reject(trial,
+               err.kind == ERR_ILLEGAL || err.kind == ERR_UNSUPPORTED ? OUTCOME_ILLEGAL : OUTCOME_FAULT,
+               err.text);
     s->box->health.suspect = NO_SUSPECT;
     s->candidates[index].runner.id = index;
     end_phase(s, PHASE_LOAD, true);
@@ -61,7 +64,8 @@ static bool check_trial(Server *s, int index, Error *err) {
     if (box->checked[index] || box->request == REQUEST_COUNT) return true;
     bool is_quick = box->request == REQUEST_SCREEN;
     Verdict verdict;
-    bool ok = (is_quick ? check_exact : check_thoroughly)(&s->operands, &s->candidates[index].runner, &verdict, err);
+    bool ok = (is_quick ? check_exact : check_thoroughly)(&s->operands, &s->candidates[index].runner,
+                                                          &verdict, err);
     if (!end_phase(s, is_quick ? PHASE_CHECK : PHASE_VERIFY, ok)) return false;
     if (verdict.wrong) reject(&box->trials[index], OUTCOME_WRONG, verdict.reason);
     box->accuracy[index] = (Accuracy){!is_quick && !verdict.wrong, verdict.error};
@@ -107,9 +111,11 @@ static bool screen_baseline(Server *s, Error *err) {
 
 static bool race(Server *s, Error *err) {
     Mailbox *box = s->box;
-    if ((box->with_baseline && !s->rival_is_screened && !screen_baseline(s, err)) || !admit_trials(s, err)) return false;
-    bool ok = rival_race(box->with_baseline ? s->rival : NULL, &s->operands, s->contenders, s->contender_count,
-                         box->equal_samples ? &rule_equal : &rule_race, &box->baseline, &box->throttled, err);
+    if ((box->with_baseline && !s->rival_is_screened && !screen_baseline(s, err)) || !admit_trials(s, err))
+        return false;
+    bool ok =
+        rival_race(box->with_baseline ? s->rival : NULL, &s->operands, s->contenders, s->contender_count,
+                   box->equal_samples ? &rule_equal : &rule_race, &box->baseline, &box->throttled, err);
     if (ok) record_timings(s);
     return end_phase(s, PHASE_RACE, ok);
 }
@@ -118,16 +124,20 @@ static bool count_conflicts(Server *s, Error *err) {
     if (!admit_trials(s, err)) return false;
     const Runner *runners[MAX_CONTENDERS];
     Counters counters[MAX_CONTENDERS];
-    for (int i = 0; i < s->contender_count; i++) runners[i] = s->contenders[i].runner;
+    for (int i = 0; i < s->contender_count; i++)
+        runners[i] = s->contenders[i].runner;
     if (!s->profiler) s->profiler = profiler_create(&s->rig, err);
-    bool ok = s->profiler && profiler_count(s->profiler, &s->operands, runners, s->contender_count, counters, err);
-    for (int i = 0; ok && i < s->contender_count; i++) s->box->trials[runners[i]->id].counters = counters[i];
+    bool ok =
+        s->profiler && profiler_count(s->profiler, &s->operands, runners, s->contender_count, counters, err);
+    for (int i = 0; ok && i < s->contender_count; i++)
+        s->box->trials[runners[i]->id].counters = counters[i];
     return end_phase(s, PHASE_COUNTERS, ok);
 }
 
 static bool start_gpu(Server *s, Error *err) {
     const WorkerOptions *options = &s->box->options;
-    if (!rig_create(&s->rig, options->device, options->plan.workspace_limit, &s->box->health, err)) return false;
+    if (!rig_create(&s->rig, options->device, options->plan.workspace_limit, &s->box->health, err))
+        return false;
     if (options->counters) s->profiler = profiler_create(&s->rig, err);
     return true;
 }
@@ -153,7 +163,8 @@ static bool serve(Server *s, Error *err) {
     int suspect = s->box->health.suspect;
     if (!ok && !s->box->health.lost) rig_wait(&s->rig, err);
     s->box->health.suspect = suspect;
-    for (int i = 0; i < MAX_CONTENDERS; i++) candidate_unload(&s->candidates[i]);
+    for (int i = 0; i < MAX_CONTENDERS; i++)
+        candidate_unload(&s->candidates[i]);
     return ok;
 }
 

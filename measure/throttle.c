@@ -14,11 +14,10 @@ enum {
     REASON_POWER_BRAKE = 0x80,
 };
 
-#define NVML_FUNCTIONS(X) X(nvmlInit_v2) X(nvmlDeviceGetHandleByPciBusId_v2) X(nvmlDeviceGetCurrentClocksEventReasons)
+#define NVML_FUNCTIONS(X)                                                                                    \
+    X(nvmlInit_v2) X(nvmlDeviceGetHandleByPciBusId_v2) X(nvmlDeviceGetCurrentClocksEventReasons)
 
-static struct {
-    NVML_FUNCTIONS(DYNLIB_FIELD)
-} nvml;
+static struct { NVML_FUNCTIONS(DYNLIB_FIELD) } nvml;
 static bool is_ready;
 
 static void load(void) {

@@ -9,7 +9,8 @@
 
 enum { MAX_TRACE_ATTEMPTS = 4 };
 
-/* A screening run lasts about RUN_US. Calls over LONG_CALL_US gain too little from overlap to need a second. */
+/* A screening run lasts about RUN_US. Calls over LONG_CALL_US gain too little from overlap to need a second.
+ */
 enum { RUN_US = 40, MAX_RUN_CALLS = 6, LONG_CALL_US = 150 };
 
 typedef struct {
@@ -42,7 +43,8 @@ static bool wants_more(const Contest *contest, const Contender *contender, int c
     }
     Timing own = contender_timing(contender);
     return rule_wants_more(contest->rule, count, timing_sum_us(&own), best_sum) ||
-           (contender->side == SIDE_BASELINE && rule_wants_more(contest->rule, count, own.graph.us, best_graph));
+           (contender->side == SIDE_BASELINE &&
+            rule_wants_more(contest->rule, count, own.graph.us, best_graph));
 }
 
 /* Who runs in the next round. Each round starts with another, so that none always follows the same rival. */
@@ -66,11 +68,12 @@ static bool enqueue_calls(Operands *operands, const Runner *runner, int calls, E
 }
 
 /* Waiting after each run costs microseconds, and leaves no doubt about who faulted. */
-static bool trace_round(Operands *operands, Contender **round, int count, int calls, Timing *timings, Error *err) {
+static bool trace_round(Operands *operands, Contender **round, int count, int calls, Timing *timings,
+                        Error *err) {
     for (int attempt = 0; attempt < MAX_TRACE_ATTEMPTS; attempt++) {
         for (int i = 0; i < count; i++)
-            if (!rig_hold_cold(operands->rig, err) || !enqueue_calls(operands, round[i]->runner, calls, err) ||
-                !rig_wait(operands->rig, err))
+            if (!rig_hold_cold(operands->rig, err) ||
+                !enqueue_calls(operands, round[i]->runner, calls, err) || !rig_wait(operands->rig, err))
                 return false;
         TracedRun runs[MAX_CONTENDERS];
         bool complete = false;
@@ -87,7 +90,8 @@ static bool sample_traced(Contest *contest, int calls, bool estimate_graph, Erro
     Contender *round[MAX_CONTENDERS];
     for (int count = 0; (count = pick_round(contest, false, round)) > 0;) {
         Timing timings[MAX_CONTENDERS];
-        if (!trace_switch(true, err) || !trace_round(contest->operands, round, count, calls, timings, err)) return false;
+        if (!trace_switch(true, err) || !trace_round(contest->operands, round, count, calls, timings, err))
+            return false;
         for (int i = 0; i < count; i++) {
             samples_add(&round[i]->alone, timings[i].alone.us);
             if (estimate_graph) samples_add(&round[i]->graph, timings[i].graph.us);
@@ -103,7 +107,11 @@ static bool is_empty(const Operands *operands) {
 
 bool timing_screen(Operands *operands, Contender *contenders, int count, double best_sum_us, Error *err) {
     assert(count <= MAX_CONTENDERS);
-    Contest contest = {.operands = operands, .contenders = contenders, .count = count, .rule = &rule_screen, .best_sum_us = best_sum_us};
+    Contest contest = {.operands = operands,
+                       .contenders = contenders,
+                       .count = count,
+                       .rule = &rule_screen,
+                       .best_sum_us = best_sum_us};
     double floor_us = operands->floor_us;
     int calls = floor_us > LONG_CALL_US ? 1 : (int)fmin(MAX_RUN_CALLS, 2 + RUN_US / floor_us);
     return is_empty(operands) || sample_traced(&contest, calls, true, err);
@@ -147,8 +155,8 @@ static bool sample_graphs(Contest *contest, Error *err) {
     return true;
 }
 
-bool timing_race(Operands *operands, Contender *contenders, int count, const StoppingRule *rule, bool *throttled,
-                 Error *err) {
+bool timing_race(Operands *operands, Contender *contenders, int count, const StoppingRule *rule,
+                 bool *throttled, Error *err) {
     assert(count <= MAX_CONTENDERS);
     *throttled = false;
     if (is_empty(operands)) return true;

@@ -21,5 +21,5 @@ Timing contender_timing(const Contender *contender);
 bool timing_screen(Operands *operands, Contender *contenders, int count, double best_sum_us, Error *err);
 
 /* The scoreboard's two methods: replays of a CUDA graph between events, and isolated calls under CUPTI. */
-bool timing_race(Operands *operands, Contender *contenders, int count, const StoppingRule *rule, bool *throttled,
-                 Error *err);
+bool timing_race(Operands *operands, Contender *contenders, int count, const StoppingRule *rule,
+                 bool *throttled, Error *err);

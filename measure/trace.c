@@ -45,7 +45,8 @@ static Record record_of(const CUpti_Activity *activity) {
     return record;
 }
 
-static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
+static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                 size_t used) {
     (void)size;
     pthread_mutex_lock(&lock);
     CUpti_Activity *activity = NULL;
@@ -66,11 +67,12 @@ static void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 bool trace_switch(bool on, Error *err) {
     if (on == trace.on) return true;
-    trace.registered =
-        trace.registered || (cupti_load(err) && CUPTI_CALL(err, cuptiActivityRegisterCallbacks, lend_buffer, read_buffer));
+    trace.registered = trace.registered || (cupti_load(err) && CUPTI_CALL(err, cuptiActivityRegisterCallbacks,
+                                                                          lend_buffer, read_buffer));
     if (!trace.registered) return false;
     for (int i = 0; i < COUNT_OF(kinds); i++)
-        if (!(on ? CUPTI_CALL(err, cuptiActivityEnable, kinds[i]) : CUPTI_CALL(err, cuptiActivityDisable, kinds[i])))
+        if (!(on ? CUPTI_CALL(err, cuptiActivityEnable, kinds[i])
+                 : CUPTI_CALL(err, cuptiActivityDisable, kinds[i])))
             return error_context(err, "timing needs CUPTI, which cannot be shared with another profiler");
     trace.on = on;
     return true;

@@ -1,4 +1,5 @@
-/* When the GPU ran what, from CUPTI's activity records. CUPTI has one trace for a process, and so has this. */
+/* When the GPU ran what, from CUPTI's activity records. CUPTI has one trace for a process, and so has this.
+ */
 #pragma once
 
 #include "measure/samples.h"
@@ -12,6 +13,6 @@ typedef struct {
     int count;
 } TracedRun;
 
-/* Once the GPU is idle, takes the runs since the last call; they are valid until the next. `complete` is false
- * if records were lost, or there were not exactly `count` runs. */
+/* Once the GPU is idle, takes the runs since the last call; they are valid until the next. `complete` is
+ * false if records were lost, or there were not exactly `count` runs. */
 bool trace_take(TracedRun *runs, int count, bool *complete, Error *err);

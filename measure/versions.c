@@ -8,7 +8,8 @@
 
 bool versions_query(Versions *versions, Error *err) {
     int cuda = 0, nvrtc = 0;
-    if (!driver_load(err) || !DRIVER_CALL(err, cuDriverGetVersion, &cuda) || !nvrtc_version(&nvrtc, err)) return false;
+    if (!driver_load(err) || !DRIVER_CALL(err, cuDriverGetVersion, &cuda) || !nvrtc_version(&nvrtc, err))
+        return false;
     *versions = (Versions){.mmtune = MMTUNE_VERSION};
     snprintf(versions->generator, sizeof versions->generator, "%s", generator_version);
     snprintf(versions->driver, sizeof versions->driver, "%d.%d", cuda / 1000, cuda % 1000 / 10);

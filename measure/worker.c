@@ -18,12 +18,13 @@
 /* A worker times its own waits. This is for one that is stuck inside the driver. */
 static const double silence_limit_s = 300, silence_over_floor = 1e5;
 
-const char *const phase_names[PHASE_COUNT] = {"start", "open", "load", "check", "screen", "baseline", "verify", "race", "counters"};
+const char *const phase_names[PHASE_COUNT] = {"start",    "open",   "load", "check",   "screen",
+                                              "baseline", "verify", "race", "counters"};
 
 struct Worker {
     Mailbox *mailbox;
     int mailbox_fd, socket;
-    pid_t process; /* 0 while there is none */
+    pid_t process;     /* 0 while there is none */
     bool has_reported; /* this process has sent its info */
     bool has_problem;  /* the caller has opened one */
     bool is_open;      /* and so has this process */
@@ -52,7 +53,8 @@ static int spawn_self(Worker *worker, int socket) {
 
 static bool spawn(Worker *worker, Error *err) {
     int sockets[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) return system_error(err, "socketpair", errno);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return system_error(err, "socketpair", errno);
     worker->mailbox->health = (Health){.suspect = NO_SUSPECT};
     worker->has_reported = worker->is_open = false;
     worker->socket = sockets[0];
@@ -80,7 +82,8 @@ static bool create_mailbox(Worker *worker, Error *err) {
     if (fd < 0) return system_error(err, "memfd_create", errno);
     worker->mailbox_fd = fcntl(fd, F_DUPFD_CLOEXEC, WORKER_MAILBOX_FD + 1);
     close(fd);
-    if (worker->mailbox_fd < 0 || ftruncate(worker->mailbox_fd, sizeof(Mailbox)) != 0) return system_error(err, "ftruncate", errno);
+    if (worker->mailbox_fd < 0 || ftruncate(worker->mailbox_fd, sizeof(Mailbox)) != 0)
+        return system_error(err, "ftruncate", errno);
     void *memory = mmap(NULL, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, worker->mailbox_fd, 0);
     if (memory == MAP_FAILED) return system_error(err, "mmap", errno);
     worker->mailbox = memory;
@@ -131,7 +134,8 @@ static bool await_reply(Worker *worker, Error *err) {
     int status = end_process(worker, true);
     box->health.hung = is_stuck;
     if (is_stuck) return error_set(err, ERR_CUDA, "the GPU worker stopped answering");
-    if (WIFSIGNALED(status)) return error_set(err, ERR_CUDA, "the GPU worker died: %s", strsignal(WTERMSIG(status)));
+    if (WIFSIGNALED(status))
+        return error_set(err, ERR_CUDA, "the GPU worker died: %s", strsignal(WTERMSIG(status)));
     return error_set(err, ERR_INTERNAL, "the GPU worker exited with status %d", WEXITSTATUS(status));
 }
 
@@ -218,7 +222,8 @@ bool worker_race(Worker *worker, Race *race, Error *err) {
     box->baseline = (Baseline){0};
     box->throttled = false;
     box->count = 0;
-    bool ok = race->count > 0 ? ask_about(worker, REQUEST_RACE, race->trials, race->count, err) : ask(worker, REQUEST_RACE, err);
+    bool ok = race->count > 0 ? ask_about(worker, REQUEST_RACE, race->trials, race->count, err)
+                              : ask(worker, REQUEST_RACE, err);
     memcpy(race->accuracy, box->accuracy, sizeof race->accuracy);
     race->baseline = box->baseline;
     race->throttled = box->throttled;

@@ -97,7 +97,7 @@ typedef struct {
 
 typedef struct {
     Matrix d;
-    Span output; /* D with its padding and guard bands */
+    Span output;                 /* D with its padding and guard bands */
     unsigned long long expected; /* an image of `output` */
     Span inputs, counters, guards[2];
     unsigned long long probes;

@@ -44,10 +44,12 @@ __device__ inline u64 count_different(const CompareArgs &args) {
     u64 count = 0;
     FOR_EACH_INDEX(i, args.output.bytes / 16) {
         uint4 got = ((const uint4 *)args.output.address)[i], expected = ((const uint4 *)args.expected)[i];
-        if (got.x == expected.x && got.y == expected.y && got.z == expected.z && got.w == expected.w) continue;
+        if (got.x == expected.x && got.y == expected.y && got.z == expected.z && got.w == expected.w)
+            continue;
 #pragma unroll 1
         for (i64 j = i * per_word; j < (i + 1) * per_word; j++)
-            count += !matches(args, load_bits(args.output.address, j, type), load_bits(args.expected, j, type));
+            count +=
+                !matches(args, load_bits(args.output.address, j, type), load_bits(args.expected, j, type));
     }
     return count;
 }
@@ -56,7 +58,8 @@ __device__ inline u64 count_different(const CompareArgs &args) {
 KERNEL measure_audit(ARGUMENTS CompareArgs args) {
     Findings *findings = (Findings *)args.findings;
     expect_filled(args.counters, 0, &findings->dirty_counters);
-    for (Span guard : args.guards) expect_filled(guard, ~0u, &findings->dirty_guards);
+    for (Span guard : args.guards)
+        expect_filled(guard, ~0u, &findings->dirty_guards);
     u64 different = warp_sum(count_different(args)), sum = warp_sum(checksum(args.inputs));
     if (threadIdx.x % 32 != 0) return;
     if (different) atomicAdd(&findings->different, different);

@@ -34,8 +34,10 @@ __device__ inline unsigned encode(float value, int type) {
     if (type == DTYPE_BF16) asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     if (type == DTYPE_FP16) asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #if __CUDA_ARCH__ >= 890
-    if (type == DTYPE_E4M3) asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(0.f), "f"(value));
-    if (type == DTYPE_E5M2) asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(0.f), "f"(value));
+    if (type == DTYPE_E4M3)
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(0.f), "f"(value));
+    if (type == DTYPE_E5M2)
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(bits) : "f"(0.f), "f"(value));
 #endif
     return bits;
 }
@@ -90,6 +92,7 @@ __device__ inline double saturate(double x, int type) {
 }
 
 template <typename T> __device__ inline T warp_sum(T x) {
-    for (int step = 16; step > 0; step /= 2) x += __shfl_xor_sync(~0u, x, step);
+    for (int step = 16; step > 0; step /= 2)
+        x += __shfl_xor_sync(~0u, x, step);
     return x;
 }

@@ -1,17 +1,13 @@
-/* The baseline's elementwise kernel, for the steps that cuBLASLt cannot fuse. It is compiled for each use, with
- * TYPE (D's), WIDTH (elements that a thread moves at once), GATED and STEPS defined. */
+/* The baseline's elementwise kernel, for the steps that cuBLASLt cannot fuse. It is compiled for each use,
+ * with TYPE (D's), WIDTH (elements that a thread moves at once), GATED and STEPS defined. */
 
 template <int BYTES> struct Unsigned;
-template <> struct Unsigned<2> {
-    typedef unsigned short Type;
-};
-template <> struct Unsigned<4> {
-    typedef unsigned Type;
-};
+template <> struct Unsigned<2> { typedef unsigned short Type; };
+template <> struct Unsigned<4> { typedef unsigned Type; };
 
 enum { TYPE_BYTES = TYPE == DTYPE_FP32 ? 4 : 2 };
 
-template <int BYTES> struct alignas(BYTES * WIDTH < 16 ? BYTES * WIDTH : 16) Packet {
+template <int BYTES> struct alignas(BYTES *WIDTH < 16 ? BYTES * WIDTH : 16) Packet {
     typename Unsigned<BYTES>::Type bits[WIDTH];
 };
 
@@ -23,7 +19,8 @@ template <int ELEMENT> __device__ inline Values load_values(const Matrix &m, Pla
     const int BYTES = ELEMENT == DTYPE_FP32 ? 4 : 2;
     Packet<BYTES> packet = *(const Packet<BYTES> *)(m.address + offset_of(m, at) * BYTES);
     Values values;
-    for (int i = 0; i < WIDTH; i++) values.at[i] = decode(packet.bits[i], ELEMENT);
+    for (int i = 0; i < WIDTH; i++)
+        values.at[i] = decode(packet.bits[i], ELEMENT);
     return values;
 }
 
@@ -49,7 +46,8 @@ __device__ inline void apply_to_all(const FinishArgs &args, int step, Place at, 
     for (int i = 0; i < WIDTH; i++) {
         if (step == STEP_ROW_SCALE) other.at[i] = ((const float *)operands[PTR_ROW_SCALE].address)[at.row];
         if (step == STEP_TENSOR_SCALE)
-            other.at[i] = *(const float *)operands[PTR_A_SCALE].address * *(const float *)operands[PTR_B_SCALE].address;
+            other.at[i] =
+                *(const float *)operands[PTR_A_SCALE].address * *(const float *)operands[PTR_B_SCALE].address;
         x.at[i] = apply(step, x.at[i], other.at[i]);
     }
 }
@@ -69,7 +67,8 @@ KERNEL measure_finish(ARGUMENTS FinishArgs args) {
             if (gated) apply_to_all(args, step, up_at, up, up);
         }
         Packet<TYPE_BYTES> packet;
-        for (int i = 0; i < WIDTH; i++) packet.bits[i] = encode(x.at[i], TYPE);
+        for (int i = 0; i < WIDTH; i++)
+            packet.bits[i] = encode(x.at[i], TYPE);
         *(Packet<TYPE_BYTES> *)(d.address + offset_of(d, at) * TYPE_BYTES) = packet;
     }
 }

@@ -48,8 +48,8 @@ KERNEL measure_fill(ARGUMENTS FillArgs args) {
     }
 }
 
-/* Reads over the L2, which leaves no dirty line for the next kernel to write back. The buffer is all zeros, so
- * the store never happens; it keeps the loads alive. */
+/* Reads over the L2, which leaves no dirty line for the next kernel to write back. The buffer is all zeros,
+ * so the store never happens; it keeps the loads alive. */
 KERNEL measure_flush(ARGUMENTS Span buffer) {
     unsigned seen = 0;
     FOR_EACH_INDEX(i, buffer.bytes / 16) {

@@ -52,7 +52,8 @@ KERNEL measure_pack_signs(ARGUMENTS ReferenceArgs args) {
             unsigned signs = 0;
 #pragma unroll 4
             for (int bit = 0; bit < 32; bit++)
-                if (row < m.rows && k + bit < m.cols) signs |= (load(m, {packed.batch, row, k + bit}) < 0) << bit;
+                if (row < m.rows && k + bit < m.cols)
+                    signs |= (load(m, {packed.batch, row, k + bit}) < 0) << bit;
             ((unsigned *)args.signs[side])[i] = signs;
         }
     }
@@ -68,7 +69,8 @@ __device__ inline void count_differing(const ReferenceArgs &args, Place at, int 
         uint4 low = __ldg((const uint4 *)a_signs), high = __ldg((const uint4 *)a_signs + 1);
         unsigned rows[SIGN_ROWS] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
         unsigned column = __ldg(b_signs);
-        for (int i = 0; i < SIGN_ROWS; i++) counts[i] += __popc(rows[i] ^ column);
+        for (int i = 0; i < SIGN_ROWS; i++)
+            counts[i] += __popc(rows[i] ^ column);
     }
 }
 
@@ -86,7 +88,8 @@ KERNEL measure_exact_product(ARGUMENTS ReferenceArgs args) {
         for (int row = 0; row < SIGN_ROWS && at.row < d.rows; row++, at.row++) {
             store(d, at, epilogue(args.formula, at, k - 2.0 * counts[0], k - 2.0 * up_counts[0]));
             /* Shifting keeps the counts in registers, which indexing by `row` would not. */
-            for (int j = 1; j < SIGN_ROWS; j++) counts[j - 1] = counts[j], up_counts[j - 1] = up_counts[j];
+            for (int j = 1; j < SIGN_ROWS; j++)
+                counts[j - 1] = counts[j], up_counts[j - 1] = up_counts[j];
         }
     }
 }
@@ -170,7 +173,8 @@ __device__ inline Dot block_dot(const Formula &f, Place at) {
     if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = dot;
     __syncthreads();
     dot = {};
-    for (Dot &warp : warps) dot = {dot.sum + warp.sum, dot.squares + warp.squares};
+    for (Dot &warp : warps)
+        dot = {dot.sum + warp.sum, dot.squares + warp.squares};
     return dot;
 }
 
@@ -188,7 +192,8 @@ __device__ inline Probe probe_product(const ReferenceArgs &args, i64 index) {
     double value = epilogue(f, at, dot.sum + (threadIdx.x & 1 ? reach : -reach) * sqrt(dot.squares),
                             up.sum + (threadIdx.x & 2 ? reach : -reach) * sqrt(up.squares));
     double carried = 0;
-    for (int lane = 1; lane <= 4; lane++) carried = fmax(carried, fabs(__shfl_sync(~0u, value, lane) - value));
+    for (int lane = 1; lane <= 4; lane++)
+        carried = fmax(carried, fabs(__shfl_sync(~0u, value, lane) - value));
     return {index, value, carried + args.tolerance.relative * fabs(value) + args.tolerance.absolute};
 }
 

@@ -1,9 +1,10 @@
-/* Runs the shared cases, and some that only a GPU is large enough for, through the thorough checks. It prints a
- * line for each failure and goes on. It loads neither CUPTI nor cuBLASLt, so compute-sanitizer can run it.
+/* Runs the shared cases, and some that only a GPU is large enough for, through the thorough checks. It prints
+ * a line for each failure and goes on. It loads neither CUPTI nor cuBLASLt, so compute-sanitizer can run it.
  *
  *     test_gpu_cases [-r RANDOM_CASES] [-e EVERY_NTH] [-f MAX_FAILURES] [-l] [WORD...]
  *
- * Only the cases whose line has every WORD run; a line starts "fixed12:", "random7:" or "large2:". -l lists them. */
+ * Only the cases whose line has every WORD run; a line starts "fixed12:", "random7:" or "large2:". -l lists
+ * them. */
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "measure/candidate.h"
@@ -67,9 +68,12 @@ static void add_large(Suite *suite, int index) {
 }
 
 static void gather(Suite *suite) {
-    for (int i = 0; i < case_fixed_count(); i++) add(suite, "fixed", i, case_fixed(i, &suite->gpu));
-    for (int i = 0; i < suite->random_count; i++) add(suite, "random", i, case_random((uint64_t)i, &suite->gpu));
-    for (int i = 0; i < COUNT_OF(large_cases); i++) add_large(suite, i);
+    for (int i = 0; i < case_fixed_count(); i++)
+        add(suite, "fixed", i, case_fixed(i, &suite->gpu));
+    for (int i = 0; i < suite->random_count; i++)
+        add(suite, "random", i, case_random((uint64_t)i, &suite->gpu));
+    for (int i = 0; i < COUNT_OF(large_cases); i++)
+        add_large(suite, i);
 }
 
 static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
@@ -83,7 +87,8 @@ static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
     bool is_failure = !is_refused || must_run;
     *(is_failure ? &suite->failures : &suite->refused) += 1;
     printf("%s %s %s: %s | mmtune explain %s\n", is_failure ? "FAIL" : "skip", named->name,
-           ran ? outcome_names[trial.outcome] : "error", ran ? trial.reason : err.text, case_arguments(&named->test).text);
+           ran ? outcome_names[trial.outcome] : "error", ran ? trial.reason : err.text,
+           case_arguments(&named->test).text);
     fflush(stdout);
 }
 
@@ -97,15 +102,16 @@ static int run_all(Suite *suite, Worker *worker) {
     CompilePool *pool = pool_create(0, &err);
     if (!pool) return gpu_test_unavailable(&err);
     double start = clock_seconds();
-    for (int i = 0; i < suite->count; i++) compile(suite, pool, i, false);
+    for (int i = 0; i < suite->count; i++)
+        compile(suite, pool, i, false);
     int done = 0;
     for (; done < suite->count && suite->failures < suite->max_failures; done++) {
         compile(suite, pool, done, true);
         run_case(suite, worker, &suite->cases[done]);
     }
     pool_destroy(pool);
-    printf("%d of %d cases ran on %s in %.1f s: %d failed, %d skipped\n", done, suite->count, suite->gpu.model,
-           clock_seconds() - start, suite->failures, suite->refused);
+    printf("%d of %d cases ran on %s in %.1f s: %d failed, %d skipped\n", done, suite->count,
+           suite->gpu.model, clock_seconds() - start, suite->failures, suite->refused);
     return suite->failures == 0 && done > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -116,13 +122,16 @@ static int run_suite(Suite *suite, Worker *worker) {
     if (info) suite->gpu = info->gpu;
     gather(suite);
     if (!suite->list_only) return run_all(suite, worker);
-    for (int i = 0; i < suite->count; i++) printf("%s %s\n", suite->cases[i].name, case_arguments(&suite->cases[i].test).text);
+    for (int i = 0; i < suite->count; i++)
+        printf("%s %s\n", suite->cases[i].name, case_arguments(&suite->cases[i].test).text);
     return EXIT_SUCCESS;
 }
 
 static bool parse_options(Suite *suite, int argc, char **argv) {
     for (int letter = 0; (letter = getopt(argc, argv, "r:e:f:l")) != -1;) {
-        int *number = letter == 'r' ? &suite->random_count : letter == 'e' ? &suite->every : &suite->max_failures;
+        int *number = letter == 'r'   ? &suite->random_count
+                      : letter == 'e' ? &suite->every
+                                      : &suite->max_failures;
         if (letter == '?') return false;
         if (letter == 'l')
             suite->list_only = true;
@@ -140,7 +149,8 @@ int main(int argc, char **argv) {
     Error err;
     Worker *worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
     if (!worker) return gpu_test_unavailable(&err);
-    suite.cases = calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases), sizeof(NamedCase));
+    suite.cases = calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases),
+                         sizeof(NamedCase));
     int status = suite.cases ? run_suite(&suite, worker) : EXIT_FAILURE;
     worker_stop(worker);
     free(suite.cases);

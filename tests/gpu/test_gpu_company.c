@@ -1,5 +1,5 @@
-/* Plans in company: beside a kernel that holds most SMs, after one that writes late, replayed from a graph, and on
- * several streams. Each scene runs for every way of combining splits. */
+/* Plans in company: beside a kernel that holds most SMs, after one that writes late, replayed from a graph,
+ * and on several streams. Each scene runs for every way of combining splits. */
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "measure/candidate.h"
@@ -26,11 +26,12 @@ static const char *const subjects[] = {
 };
 
 /* Both wait a bounded time, in clock cycles. */
-static const char hog_source[] = "extern \"C\" __global__ void kernel(volatile int *flags) {\n"
-                                 "    long long start = clock64();\n"
-                                 "    flags[1 + blockIdx.x] = 1;\n"
-                                 "    while (!flags[0] && clock64() - start < 4000000000ll) __nanosleep(20000);\n"
-                                 "}\n";
+static const char hog_source[] =
+    "extern \"C\" __global__ void kernel(volatile int *flags) {\n"
+    "    long long start = clock64();\n"
+    "    flags[1 + blockIdx.x] = 1;\n"
+    "    while (!flags[0] && clock64() - start < 4000000000ll) __nanosleep(20000);\n"
+    "}\n";
 static const char late_source[] =
     "extern \"C\" __global__ void kernel(uint4 *to, const uint4 *from, long long count) {\n"
     "#if __CUDA_ARCH__ >= 900\n"
@@ -81,10 +82,11 @@ static bool alone(Stage *stage, Error *err) {
 static bool start_hog(Stage *stage, Error *err) {
     const Gpu *gpu = &stage->rig.gpu;
     int blocks = gpu->sm_count - FREE_SMS;
-    for (int i = 0; i <= blocks; i++) stage->flags[i] = 0;
+    for (int i = 0; i <= blocks; i++)
+        stage->flags[i] = 0;
     void *parameters[] = {&stage->device_flags};
-    if (!DRIVER_CALL(err, cuLaunchKernel, stage->hog, (unsigned)blocks, 1, 1, 1, 1, 1, (unsigned)gpu->smem_per_block,
-                     stage->streams[0], parameters, NULL))
+    if (!DRIVER_CALL(err, cuLaunchKernel, stage->hog, (unsigned)blocks, 1, 1, 1, 1, 1,
+                     (unsigned)gpu->smem_per_block, stage->streams[0], parameters, NULL))
         return false;
     double deadline = clock_seconds() + 2;
     for (int i = 1; i <= blocks; i++)
@@ -130,7 +132,8 @@ static bool run_graph(void *stage, const Call *call, CUstream stream, Error *err
 /* The graph's first call, on other data, leaves the workspace as a real predecessor would. */
 static bool from_a_graph(Stage *stage, Error *err) {
     CUstream stream = stage->rig.stream;
-    Call first = operands_call(&stage->operands, SET_NORMAL), second = operands_call(&stage->operands, SET_EXACT);
+    Call first = operands_call(&stage->operands, SET_NORMAL),
+         second = operands_call(&stage->operands, SET_EXACT);
     CUgraph captured = NULL;
     if (!DRIVER_CALL(err, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL)) return false;
     bool ok = run_plan(stage, &first, stream, err) && run_plan(stage, &second, stream, err);
@@ -138,24 +141,28 @@ static bool from_a_graph(Stage *stage, Error *err) {
     if (!ok || !driver_check(ended, "cuStreamEndCapture", err) ||
         !DRIVER_CALL(err, cuGraphInstantiateWithFlags, &stage->graph, captured, 0))
         return false;
-    for (int i = 0; ok && i < REPLAYS; i++) ok = expect_right(stage, run_graph, err) || error_context(err, "replay %d", i);
+    for (int i = 0; ok && i < REPLAYS; i++)
+        ok = expect_right(stage, run_graph, err) || error_context(err, "replay %d", i);
     driver.cuGraphExecDestroy(stage->graph);
     driver.cuGraphDestroy(captured);
     return ok;
 }
 
 static size_t output_bytes(const Stage *stage) {
-    return (size_t)matrix_size(&stage->operands.formula.operands[PTR_D]) * (size_t)dtype_bytes(stage->operands.problem.out_dtype);
+    return (size_t)matrix_size(&stage->operands.formula.operands[PTR_D]) *
+           (size_t)dtype_bytes(stage->operands.problem.out_dtype);
 }
 
 static bool copy_result(void *self, const Call *call, CUstream stream, Error *err) {
     const Stage *stage = self;
-    return DRIVER_CALL(err, cuMemcpyDtoDAsync, call->pointers[PTR_D], stage->result, output_bytes(stage), stream);
+    return DRIVER_CALL(err, cuMemcpyDtoDAsync, call->pointers[PTR_D], stage->result, output_bytes(stage),
+                       stream);
 }
 
 static bool on_three_streams(Stage *stage, Error *err) {
     for (int i = 0; i < STREAMS; i++)
-        if (!DRIVER_CALL(err, cuMemsetD8Async, spare_set(stage, i), POISON_BYTE, output_bytes(stage), stage->streams[i]))
+        if (!DRIVER_CALL(err, cuMemsetD8Async, spare_set(stage, i), POISON_BYTE, output_bytes(stage),
+                         stage->streams[i]))
             return false;
     for (int i = 0; i < STREAMS * REPEATS; i++) {
         Call call = operands_call(&stage->operands, SET_EXACT);
@@ -165,7 +172,9 @@ static bool on_three_streams(Stage *stage, Error *err) {
     }
     for (int i = 0; i < STREAMS; i++) {
         stage->result = spare_set(stage, i);
-        if (!DRIVER_CALL(err, cuStreamSynchronize, stage->streams[i]) || !expect_right(stage, copy_result, err)) return false;
+        if (!DRIVER_CALL(err, cuStreamSynchronize, stage->streams[i]) ||
+            !expect_right(stage, copy_result, err))
+            return false;
     }
     return true;
 }
@@ -181,7 +190,8 @@ static bool gives_the_same_bits(Stage *stage, Error *err) {
         if (!run_plan(stage, &call, stage->rig.stream, err) ||
             !operands_judge(&stage->operands, HELPER_AUDIT, &checksum, i ? &later : &first, err))
             return false;
-        if (i > 0 && later.input_checksum != first.input_checksum) return error_set(err, ERR_INTERNAL, "run %d differs", i);
+        if (i > 0 && later.input_checksum != first.input_checksum)
+            return error_set(err, ERR_INTERNAL, "run %d differs", i);
     }
     return true;
 }
@@ -201,7 +211,8 @@ static const struct {
 /* An fp32 output hides no difference in the sums. */
 static Problem problem_for(const char *pins) {
     bool is_simt = strstr(pins, "simt");
-    Problem problem = problem_matmul(1000, 1096, is_simt ? 520 : 2056, "TN", is_simt ? DTYPE_FP32 : DTYPE_BF16);
+    Problem problem =
+        problem_matmul(1000, 1096, is_simt ? 520 : 2056, "TN", is_simt ? DTYPE_FP32 : DTYPE_BF16);
     problem.out_dtype = DTYPE_FP32;
     problem.alpha = 2;
     problem.beta = 0.5F;
@@ -213,8 +224,10 @@ static bool play_all(Stage *stage, const char *pins, Error *err) {
     Config config;
     if (!gpu_test_config(&problem, &stage->rig.gpu, pins, &config, err)) return false;
     bool ok = operands_create(&stage->operands, &stage->rig, &problem, err) &&
-              candidate_load(&stage->candidate, &stage->shelf, &problem, &config, &stage->rig.gpu, &gpu_test_options, err);
-    for (int i = 0; ok && i < COUNT_OF(scenes); i++) ok = scenes[i].play(stage, err) || error_context(err, "%s", scenes[i].name);
+              candidate_load(&stage->candidate, &stage->shelf, &problem, &config, &stage->rig.gpu,
+                             &gpu_test_options, err);
+    for (int i = 0; ok && i < COUNT_OF(scenes); i++)
+        ok = scenes[i].play(stage, err) || error_context(err, "%s", scenes[i].name);
     candidate_unload(&stage->candidate);
     return ok || error_context(err, "%s", config_format(&config).text);
 }
@@ -223,8 +236,10 @@ static bool set_stage(Stage *stage, Error *err) {
     const Gpu *gpu = &stage->rig.gpu;
     void *flags = NULL;
     if (!rig_create(&stage->rig, 0, DEFAULT_WORKSPACE_BYTES, &stage->health, err) ||
-        !gpu_test_kernel(hog_source, gpu->arch, &stage->hog, err) || !gpu_test_kernel(late_source, gpu->arch, &stage->late, err) ||
-        !DRIVER_CALL(err, cuFuncSetAttribute, stage->hog, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->smem_per_block) ||
+        !gpu_test_kernel(hog_source, gpu->arch, &stage->hog, err) ||
+        !gpu_test_kernel(late_source, gpu->arch, &stage->late, err) ||
+        !DRIVER_CALL(err, cuFuncSetAttribute, stage->hog, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                     gpu->smem_per_block) ||
         !DRIVER_CALL(err, cuMemHostAlloc, &flags, MAX_SMS * sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP) ||
         !DRIVER_CALL(err, cuMemHostGetDevicePointer, &stage->device_flags, flags, 0))
         return false;

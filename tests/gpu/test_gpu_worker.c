@@ -1,5 +1,6 @@
-/* The worker against planted candidates, and the baseline and the counters from end to end. This program is linked
- * with --wrap for three functions, so that its workers misbehave on cue and the product needs no hook. */
+/* The worker against planted candidates, and the baseline and the counters from end to end. This program is
+ * linked with --wrap for three functions, so that its workers misbehave on cue and the product needs no hook.
+ */
 #include "base/numbers.h"
 #include "measure/candidate.h"
 #include "measure/cupti.h"
@@ -69,8 +70,8 @@ __typeof__(candidate_load) __real_candidate_load, __wrap_candidate_load;
 __typeof__(operands_create) __real_operands_create, __wrap_operands_create;
 __typeof__(cupti_load) __real_cupti_load, __wrap_cupti_load;
 
-bool __wrap_candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config, const Gpu *gpu,
-                           const PlanOptions *options, Error *err) {
+bool __wrap_candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config,
+                           const Gpu *gpu, const PlanOptions *options, Error *err) {
     static const char source[] = "extern \"C\" __global__ void kernel(int *target, long long cycles) {\n"
                                  "    for (long long start = clock64(); clock64() - start < cycles;) {}\n"
                                  "    *target = 1;\n"
@@ -114,7 +115,8 @@ static Gpu gpu;
 /* One tile wide, so that its last rows are its last tile. */
 static Trial open_plain_problem(Worker *chosen) {
     Problem problem = problem_matmul(512, 64, 4096, "TN", DTYPE_BF16);
-    const char *pins = gpu.arch == 90 ? "family=wgmma tile_m=64 tile_n=64 tile_group=8" : "family=mma tile_m=64 tile_n=64 tile_group=8";
+    const char *pins = gpu.arch == 90 ? "family=wgmma tile_m=64 tile_n=64 tile_group=8"
+                                      : "family=mma tile_m=64 tile_n=64 tile_group=8";
     Trial trial = {0};
     EXPECT(gpu_test_config(&problem, &gpu, pins, &trial.config, &err) && worker_open(chosen, &problem, &err));
     return trial;
@@ -122,8 +124,10 @@ static Trial open_plain_problem(Worker *chosen) {
 
 static void expect_outcome(const Trial *trial, Outcome outcome, const char *words) {
     if (trial->outcome != outcome || !strstr(trial->reason, words))
-        fail_msg("expected %s with '%s', got %s: %s", outcome_names[outcome], words, outcome_names[trial->outcome], trial->reason);
-    assert_int_equal(time_present(trial->timing.graph) && time_present(trial->timing.alone), outcome == OUTCOME_OK);
+        fail_msg("expected %s with '%s', got %s: %s", outcome_names[outcome], words,
+                 outcome_names[trial->outcome], trial->reason);
+    assert_int_equal(time_present(trial->timing.graph) && time_present(trial->timing.alone),
+                     outcome == OUTCOME_OK);
 }
 
 static void planted_candidates_are_caught_alone(void **state) {
@@ -150,7 +154,8 @@ static void planted_candidates_are_caught_alone(void **state) {
     }
     EXPECT(worker_screen(worker, trials, COUNT_OF(trials), 0, &err));
     for (int i = 0; i < COUNT_OF(trials); i++)
-        expect_outcome(&trials[i], i % 2 ? OUTCOME_OK : plants[i / 2].outcome, i % 2 ? "" : plants[i / 2].words);
+        expect_outcome(&trials[i], i % 2 ? OUTCOME_OK : plants[i / 2].outcome,
+                       i % 2 ? "" : plants[i / 2].words);
 }
 
 static void a_race_keeps_its_baseline_through_a_fault(void **state) {
@@ -164,7 +169,8 @@ static void a_race_keeps_its_baseline_through_a_fault(void **state) {
     expect_outcome(&race.trials[1], OUTCOME_OK, "");
     assert_int_equal(race.trials[1].samples, 11);
     assert_true(time_present(race.baseline.timing.graph) && time_present(race.baseline.timing.alone));
-    assert_true(race.accuracy[1].present && race.accuracy[1].error > 1e-3 && race.accuracy[1].error < 3e-3); /* bf16's rounding */
+    assert_true(race.accuracy[1].present && race.accuracy[1].error > 1e-3 &&
+                race.accuracy[1].error < 3e-3); /* bf16's rounding */
 }
 
 static void a_problem_too_large_harms_nothing(void **state) {
@@ -195,8 +201,10 @@ static void the_baseline_agrees_with_the_reference(void **state) {
         {"NT", DTYPE_BF16, .batch = 3, .epilogue = {2, {STEP_BIAS, STEP_GELU}}, .max_error = 8e-3},
         {"NN", DTYPE_FP32, .epilogue = {3, {STEP_BIAS, STEP_RESIDUAL, STEP_RELU}}, .max_error = 2e-6},
         {"TN", DTYPE_FP32, MATH_TF32, .max_error = 2e-3},
-        {"TN", DTYPE_FP32, .epilogue = {4, {STEP_ROW_SCALE, STEP_GELU_ERF, STEP_SILU, STEP_RESIDUAL}}, .max_error = 4e-6},
-        {"TN", DTYPE_BF16, .batch = 2, .epilogue = {4, {STEP_COL_SCALE, STEP_BIAS, STEP_SWIGLU, STEP_RESIDUAL}}, .max_error = 1e-2},
+        {"TN", DTYPE_FP32, .epilogue = {4, {STEP_ROW_SCALE, STEP_GELU_ERF, STEP_SILU, STEP_RESIDUAL}},
+         .max_error = 4e-6},
+        {"TN", DTYPE_BF16, .batch = 2,
+         .epilogue = {4, {STEP_COL_SCALE, STEP_BIAS, STEP_SWIGLU, STEP_RESIDUAL}}, .max_error = 1e-2},
         {"TN", DTYPE_E4M3, .epilogue = {2, {STEP_TENSOR_SCALE, STEP_BIAS}}, .max_error = 8e-3},
         {"TN", DTYPE_E4M3, .epilogue = {2, {STEP_ROW_SCALE, STEP_COL_SCALE}}, .max_error = 8e-3},
     };
@@ -211,7 +219,8 @@ static void the_baseline_agrees_with_the_reference(void **state) {
         Race race = {0};
         Timing screened;
         EXPECT((worker_open(worker, &problem, &err) && worker_screen_baseline(worker, &screened, &err) &&
-                worker_race(worker, &race, &err)) || error_context(&err, "%s", problem_label(&problem).text));
+                worker_race(worker, &race, &err)) ||
+               error_context(&err, "%s", problem_label(&problem).text));
         Accuracy accuracy = race.baseline.accuracy;
         if (!accuracy.present || !(accuracy.error > 0 && accuracy.error < cases[i].max_error))
             fail_msg("%s: error %g", problem_label(&problem).text, accuracy.error);

@@ -11,7 +11,8 @@
 
 static Time time_of(const double *us, int count) {
     Samples samples = {0};
-    for (int i = 0; i < count; i++) samples_add(&samples, us[i]);
+    for (int i = 0; i < count; i++)
+        samples_add(&samples, us[i]);
     return samples_time(&samples);
 }
 
@@ -31,7 +32,8 @@ static void few_samples(void **state) {
 
 static int samples_given(const StoppingRule *rule, double figure, double leader) {
     int count = 0;
-    while (rule_wants_more(rule, count, figure, leader)) count++;
+    while (rule_wants_more(rule, count, figure, leader))
+        count++;
     return count;
 }
 
@@ -56,7 +58,8 @@ static void a_dropped_contender_returns_when_the_leader_slows(void **state) {
 static void a_run_gives_the_first_call_and_the_pace(void **state) {
     (void)state;
     /* Two kernels a call; each starts early, and overlaps the one before. */
-    const Interval run[] = {{1000, 5000}, {2000, 11000}, {6000, 13000}, {12000, 19000}, {14000, 21000}, {20000, 27000}};
+    const Interval run[] = {{1000, 5000},   {2000, 11000},  {6000, 13000},
+                            {12000, 19000}, {14000, 21000}, {20000, 27000}};
     Timing timing;
     assert_true(timing_of_run(run, COUNT_OF(run), 3, &timing));
     assert_float_equal(timing.alone.us, 10, 1e-9);

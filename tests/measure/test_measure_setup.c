@@ -24,25 +24,30 @@ static Problem with_epilogue(DType dtype, Epilogue epilogue) {
 
 static void kernels_compile(void **state) {
     (void)state;
-    const Epilogue chains[] = {{6, {STEP_TENSOR_SCALE, STEP_COL_SCALE, STEP_BIAS, STEP_SWIGLU, STEP_ROW_SCALE, STEP_RESIDUAL}},
-                               {4, {STEP_RELU, STEP_GELU, STEP_GELU_ERF, STEP_SILU}}};
+    const Epilogue chains[] = {
+        {6, {STEP_TENSOR_SCALE, STEP_COL_SCALE, STEP_BIAS, STEP_SWIGLU, STEP_ROW_SCALE, STEP_RESIDUAL}},
+        {4, {STEP_RELU, STEP_GELU, STEP_GELU_ERF, STEP_SILU}}};
     const int archs[] = {80, 90, 120};
     for (int i = 0; i < COUNT_OF(archs); i++) {
         Cubin cubins[3];
         Error err;
-        if (!helpers_compile(archs[i], &cubins[0], &err) || !finish_compile(&chains[0], DTYPE_BF16, 8, archs[i], &cubins[1], &err) ||
+        if (!helpers_compile(archs[i], &cubins[0], &err) ||
+            !finish_compile(&chains[0], DTYPE_BF16, 8, archs[i], &cubins[1], &err) ||
             !finish_compile(&chains[1], DTYPE_FP32, 1, archs[i], &cubins[2], &err))
             fail_msg("sm_%d: %s", archs[i], err.text);
         for (Helper helper = 0; helper < HELPER_COUNT; helper++)
-            assert_non_null(memmem(cubins[0].image, cubins[0].size, helper_names[helper], strlen(helper_names[helper])));
-        for (int j = 0; j < COUNT_OF(cubins); j++) cubin_free(&cubins[j]);
+            assert_non_null(
+                memmem(cubins[0].image, cubins[0].size, helper_names[helper], strlen(helper_names[helper])));
+        for (int j = 0; j < COUNT_OF(cubins); j++)
+            cubin_free(&cubins[j]);
     }
 }
 
 static int most_fused(const Problem *problem) {
     Fusion fusion;
     int count = problem->epilogue.count;
-    while (!fusion_of(problem, count, &fusion)) count--;
+    while (!fusion_of(problem, count, &fusion))
+        count--;
     assert_int_equal(fusion.rest.count, problem->epilogue.count - count);
     return count;
 }
@@ -104,19 +109,27 @@ static void a_verdict_says_where(void **state) {
     const Matrix d = {.batch = 1, .rows = 10, .cols = 20};
     Findings findings = {.input_checksum = 7};
     assert_false(verdict_of_audit(&findings, &d, 7).wrong);
-    assert_string_equal(verdict_of_audit(&findings, &d, 8).reason, "wrote to its inputs or their guard bands");
+    assert_string_equal(verdict_of_audit(&findings, &d, 8).reason,
+                        "wrote to its inputs or their guard bands");
 
-    findings = (Findings){.different = 5, .wrong = 2, .skipped = 1, .box_end = {0, 9, 5},
-                          .box_start_inverted = {~0ULL, ~8ULL, ~3ULL}, .shown = 1, .mismatches = {{163, 4, -6}}};
-    assert_string_equal(verdict_of_audit(&findings, &d, 0).reason,
-                        "wrote 3 elements of D's padding or guard bands; 2 of 200 wrong on integer data (1 unwritten), "
-                        "within rows 8-9, columns 3-5; [8,3] is 4, not -6");
+    findings = (Findings){.different = 5,
+                          .wrong = 2,
+                          .skipped = 1,
+                          .box_end = {0, 9, 5},
+                          .box_start_inverted = {~0ULL, ~8ULL, ~3ULL},
+                          .shown = 1,
+                          .mismatches = {{163, 4, -6}}};
+    assert_string_equal(
+        verdict_of_audit(&findings, &d, 0).reason,
+        "wrote 3 elements of D's padding or guard bands; 2 of 200 wrong on integer data (1 unwritten), "
+        "within rows 8-9, columns 3-5; [8,3] is 4, not -6");
 }
 
 static Entry entry_with(const char *group, int64_t m, double us, double baseline_us) {
-    Entry entry = {.problem = problem_matmul(m, 64, 64, "TN", DTYPE_BF16),
-                   .best = {.present = true, .config = config_default(FAMILY_WGMMA), .timing = {{us, 0}, {2 * us, 0}}},
-                   .baseline.timing = {{baseline_us, 0}, {baseline_us, 0}}};
+    Entry entry = {
+        .problem = problem_matmul(m, 64, 64, "TN", DTYPE_BF16),
+        .best = {.present = true, .config = config_default(FAMILY_WGMMA), .timing = {{us, 0}, {2 * us, 0}}},
+        .baseline.timing = {{baseline_us, 0}, {baseline_us, 0}}};
     Error err;
     assert_true(gpu_named("h100", &entry.gpu, &err));
     snprintf(entry.group, sizeof entry.group, "%s", group);
@@ -134,7 +147,8 @@ static void reports_leave_out_what_has_no_baseline(void **state) {
     assert_true(text_finish(&text, &err));
     assert_non_null(strstr(text.data, "\"'=b,\",,2x64x64 TN bf16,exact,,,10,20,,,"));
     assert_non_null(strstr(text.data, "\n=b,                 1       -       -   0.10"));
-    assert_non_null(strstr(text.data, "\na                   2   2.000   1.000   0.100   0.500  3x64x64 TN bf16\n"));
+    assert_non_null(
+        strstr(text.data, "\na                   2   2.000   1.000   0.100   0.500  3x64x64 TN bf16\n"));
     assert_non_null(strstr(text.data, "\nall                 3   2.000   1.000"));
     text_close(&text);
 }

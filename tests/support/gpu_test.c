@@ -14,9 +14,11 @@ int gpu_test_unavailable(const Error *err) {
 
 bool gpu_test_config(const Problem *problem, const Gpu *gpu, const char *pins, Config *config, Error *err) {
     Pins pinned = {0};
-    Goal goal = {.problem = problem, .gpu = gpu, .options = gpu_test_options, .pins = &pinned, .atomics = true};
+    Goal goal = {
+        .problem = problem, .gpu = gpu, .options = gpu_test_options, .pins = &pinned, .atomics = true};
     Pick pick;
-    if (!pins_add(&pinned, pins, err) || model_best(&goal, &pick, 1, err) == 0) return error_context(err, "%s", pins);
+    if (!pins_add(&pinned, pins, err) || model_best(&goal, &pick, 1, err) == 0)
+        return error_context(err, "%s", pins);
     *config = pick.config;
     return true;
 }
