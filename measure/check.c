@@ -1,6 +1,7 @@
 #include "measure/check.h"
 
 #include "base/numbers.h"
+#include "measure/formula.h"
 
 #include <math.h>
 #include <stdarg.h>

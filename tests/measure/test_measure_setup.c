@@ -145,7 +145,7 @@ static void reports_leave_out_what_has_no_baseline(void **state) {
     report_csv_row(&entries[1], "exact", text.out);
     report_groups(entries, COUNT_OF(entries), text.out);
     assert_true(text_finish(&text, &err));
-    assert_non_null(strstr(text.data, "\"'=b,\",,2x64x64 TN bf16,exact,,,10,20,,,"));
+    assert_non_null(strstr(text.data, "\"'=b,\",,2x64x64 TN bf16,exact,2,64,64,,,10,20,,,"));
     assert_non_null(strstr(text.data, "\n=b,                 1       -       -   0.10"));
     assert_non_null(
         strstr(text.data, "\na                   2   2.000   1.000   0.100   0.500  3x64x64 TN bf16\n"));
