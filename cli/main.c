@@ -1,6 +1,7 @@
 /* Chooses the command, and turns its outcome into a message and an exit status. */
 #include "base/numbers.h"
 #include "cli/options.h"
+#include "measure/worker.h"
 
 #include <errno.h>
 #include <string.h>
@@ -50,6 +51,7 @@ static bool dispatch(int argc, char **argv, int *exit_status, Error *err) {
 }
 
 int main(int argc, char **argv) {
+    if (worker_invoked(argc, argv)) return worker_main();
     Error err = {ERR_INTERNAL, "a command failed without giving a cause"};
     int exit_status = 0;
     bool ok = dispatch(argc, argv, &exit_status, &err) || err.kind == ERR_NONE;
