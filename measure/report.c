@@ -7,10 +7,11 @@
 #include <string.h>
 
 void report_csv_header(FILE *out) {
-    fputs("group,name,problem,match,m,n,k,ratio,ratio_alone,us,alone_us,cublaslt_us,cublaslt_alone_us,floor_us,"
-          "floor_share,"
-          "spread,error,cublaslt_error,throttled,config\n",
-          out);
+    fputs(
+        "group,name,problem,match,m,n,k,ratio,ratio_alone,us,alone_us,cublaslt_us,cublaslt_alone_us,floor_us,"
+        "floor_share,"
+        "spread,error,cublaslt_error,throttled,config\n",
+        out);
 }
 
 static double floor_share(const Entry *entry) {
@@ -32,7 +33,8 @@ void report_csv_row(const Entry *entry, const char *match, FILE *out) {
         csv_write_text(texts[i], out);
         fputc(',', out);
     }
-    fprintf(out, "%lld,%lld,%lld,", (long long)entry->problem.m, (long long)entry->problem.n, (long long)entry->problem.k);
+    fprintf(out, "%lld,%lld,%lld,", (long long)entry->problem.m, (long long)entry->problem.n,
+            (long long)entry->problem.k);
     const double figures[] = {time_speedup(time->graph, base->graph),
                               time_speedup(time->alone, base->alone),
                               time->graph.us,

@@ -1,6 +1,7 @@
 /* Reading and writing elements of any type, and what else the measuring kernels share. */
 
-#define KERNEL extern "C" __global__ __launch_bounds__(256) void
+/* With no limit on registers, since a kernel that spills is refused. */
+#define KERNEL extern "C" __global__ __launch_bounds__(256, 1) void
 #define ARGUMENTS const __grid_constant__
 #define FOR_EACH_INDEX(i, count)                                                                             \
     for (i64 i = blockIdx.x * (i64)blockDim.x + threadIdx.x; i < (count); i += gridDim.x * (i64)blockDim.x)

@@ -1,10 +1,10 @@
 /* Runs the shared cases, and some that only a GPU is large enough for, through the thorough checks. It prints
  * a line for each failure and goes on. It loads neither CUPTI nor cuBLASLt, so compute-sanitizer can run it.
  *
- *     test_gpu_cases [-r RANDOM_CASES] [-e EVERY_NTH] [-f MAX_FAILURES] [-l] [WORD...]
+ *     test_gpu_cases [-r RANDOM_CASES] [-e EVERY_NTH] [-f MAX_FAULTS] [-l] [WORD...]
  *
- * Only the cases whose line has every WORD run; a line starts "fixed12:", "random7:" or "large2:". -l lists
- * them. */
+ * Only the cases whose line has every WORD run; a line starts "fixed12:", "random7:" or "large2:", and that
+ * word reproduces it. -l lists them. */
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "measure/candidate.h"
@@ -23,12 +23,13 @@ typedef struct {
 } NamedCase;
 
 typedef struct {
-    int random_count, every, max_failures;
+    int random_count, every, max_faults;
     bool list_only;
     char **words; /* ended by NULL */
     Gpu gpu;
     NamedCase *cases;
     int count, matched, failures, refused;
+    int faults; /* each costs a new worker */
 } Suite;
 
 static const struct {
@@ -85,8 +86,9 @@ static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
     bool is_refused = ran ? trial.outcome == OUTCOME_ILLEGAL : err.kind == ERR_UNSUPPORTED;
     bool must_run = suite->gpu.arch == 90 && strncmp(named->name, "fixed", 5) == 0;
     bool is_failure = !is_refused || must_run;
+    suite->faults += trial.outcome == OUTCOME_FAULT || trial.outcome == OUTCOME_HANG;
     *(is_failure ? &suite->failures : &suite->refused) += 1;
-    printf("%s %s %s: %s | mmtune explain %s\n", is_failure ? "FAIL" : "skip", named->name,
+    printf("%s %s %s: %s | %s\n", is_failure ? "FAIL" : "skip", named->name,
            ran ? outcome_names[trial.outcome] : "error", ran ? trial.reason : err.text,
            case_arguments(&named->test).text);
     fflush(stdout);
@@ -105,7 +107,7 @@ static int run_all(Suite *suite, Worker *worker) {
     for (int i = 0; i < suite->count; i++)
         compile(suite, pool, i, false);
     int done = 0;
-    for (; done < suite->count && suite->failures < suite->max_failures; done++) {
+    for (; done < suite->count && suite->faults < suite->max_faults; done++) {
         compile(suite, pool, done, true);
         run_case(suite, worker, &suite->cases[done]);
     }
@@ -131,7 +133,7 @@ static bool parse_options(Suite *suite, int argc, char **argv) {
     for (int letter = 0; (letter = getopt(argc, argv, "r:e:f:l")) != -1;) {
         int *number = letter == 'r'   ? &suite->random_count
                       : letter == 'e' ? &suite->every
-                                      : &suite->max_failures;
+                                      : &suite->max_faults;
         if (letter == '?') return false;
         if (letter == 'l')
             suite->list_only = true;
@@ -144,7 +146,7 @@ static bool parse_options(Suite *suite, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     if (worker_invoked(argc, argv)) return worker_main();
-    Suite suite = {.random_count = 100, .every = 1, .max_failures = 40};
+    Suite suite = {.random_count = 100, .every = 1, .max_faults = 12};
     if (!parse_options(&suite, argc, argv)) return 2;
     Error err;
     Worker *worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
