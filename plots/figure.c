@@ -46,7 +46,7 @@ static int write_string(FILE *out, const char *text, int max_characters) {
         if (bytes == 0)
             fputc(*text & 0x80 ? '?' : ' ', out);
         else if (strchr(count == 0 ? "\"\\`@#'=+-" : "\"\\`@#'", *text))
-            fprintf(out, "\\%03o", (unsigned)*text);
+            fprintf(out, "\\%04o", (unsigned)*text); /* after a 0, gnuplot reads three more digits */
         else
             fwrite(text, 1, (size_t)bytes, out);
         text += bytes ? bytes : 1;

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-enum { MAX_SVG_BYTES = 256 << 20 };
+/* Browsers take seconds over an SVG with thousands of points, so the page shows a larger one's PNG. */
+enum { MAX_SVG_BYTES = 300 << 10, MAX_PNG_BYTES = 64 << 20 };
 
 static void write_text(FILE *out, const char *text) {
     for (; *text; text++)
@@ -26,22 +27,25 @@ static void write_exhibit(FILE *out, const Exhibit *exhibit, const char *directo
     size_t size;
     Error ignored;
     char *svg = file_read(plot_path(directory, exhibit->name, ".svg").text, MAX_SVG_BYTES, &size, &ignored);
-    if (!svg) {
+    char *image =
+        svg ? svg
+            : file_read(plot_path(directory, exhibit->name, ".png").text, MAX_PNG_BYTES, &size, &ignored);
+    if (!image) {
         fprintf(out,
                 "<p class=note>gnuplot did not draw <code>%s.gp</code>. Install it with <code>apt install "
                 "gnuplot-nox</code>, and plot again.</p>\n",
                 exhibit->name);
         return;
     }
-    fprintf(out, "<figure><img alt=\"%s\" src=\"data:image/svg+xml,", exhibit->name);
-    for (const unsigned char *c = (unsigned char *)svg; *c; c++)
+    fprintf(out, "<figure><img alt=\"%s\" src=\"data:image/%s,", exhibit->name, svg ? "svg+xml" : "png");
+    for (const unsigned char *c = (unsigned char *)image; c < (unsigned char *)image + size; c++)
         if (*c < ' ' || *c > '~' || strchr("\"#%&<>", *c))
             fprintf(out, "%%%02X", *c);
         else
             fputc(*c, out);
     fprintf(out, "\">\n<figcaption>%s <code>%s.gp</code></figcaption></figure>\n", exhibit->caption,
             exhibit->name);
-    free(svg);
+    free(image);
 }
 
 static void write_gallery(FILE *out, const Gallery *gallery, const char *directory) {

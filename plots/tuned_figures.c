@@ -14,6 +14,7 @@ static void describe(Figure *figure, const Summary *summary) {
                 summary->several_gpus ? "Several GPUs" : summary->rows->entry->gpu.model, all.measured,
                 all.count - all.measured);
     figure_number(figure, "count", all.count);
+    figure_number(figure, "has_floor", entry_floor_us(summary->rows[summary->count - 1].entry) > 0);
     figure_number(figure, "measured", all.measured);
     figure_number(figure, "compared", all.compared);
 }
@@ -155,8 +156,9 @@ static void feed_roofline(Figure *figure, const void *subject) {
         rate_line(figure, row, flops / problem_bytes(&row->entry->problem), flops, NULL);
         add_roof(&roofs, row->entry);
     }
-    fprintf(figure->variables, "roofs = %d\narray roof_tb_per_s[%d]\narray roof_tflops[%d]\n", roofs.count,
-            MAX_ROOFS, MAX_ROOFS);
+    figure_number(figure, "roofs", roofs.count);
+    fprintf(figure->variables, "array roof_tb_per_s[%d] = [NaN]\narray roof_tflops[%d] = [NaN]\n", MAX_ROOFS,
+            MAX_ROOFS);
     for (int i = 0; i < roofs.count; i++) {
         fprintf(figure->variables, "roof_tb_per_s[%d] = %e\nroof_tflops[%d] = %e\n", i + 1, roofs.tb_per_s[i],
                 i + 1, roofs.tflops[i]);

@@ -2,8 +2,6 @@
 heading = 'Roofline'
 width = 960
 height = 560
-size = count > 500 ? 0.35 : 0.8
-fade = count > 500 ? 0.5 : 0.1
 
 do for [format in 'png svg'] {
     load 'style.gp'
@@ -17,12 +15,9 @@ do for [format in 'png svg'] {
         set label sprintf('%.0f TFLOP/s', roof_tflops[i]) at graph 1, first roof_tflops[i] right offset 0, 0.6 textcolor rgb ink
     }
 
-    plot data using 'flops_per_byte':'baseline' with points pointtype 5 pointsize 0.85 * size linecolor rgb faded(orange, fade) \
-             title (compared > 0 ? 'cuBLASLt' : ''), \
-         data using 'flops_per_byte':'ours' with points pointtype 7 pointsize size linecolor rgb faded(blue, fade) \
-             title (measured > 0 ? 'mmtune' : ''), \
-         data using 'flops_per_byte':'predicted' with points pointtype 2 pointsize size linewidth 1.3 linecolor rgb purple \
-             title (count > measured ? 'predicted only' : ''), \
+    plot data using 'flops_per_byte':'baseline' with points linestyle 2 title (compared > 0 ? 'cuBLASLt' : ''), \
+         data using 'flops_per_byte':'ours' with points linestyle 1 title (measured > 0 ? 'mmtune' : ''), \
+         data using 'flops_per_byte':'predicted' with points linestyle 3 title (count > measured ? 'predicted only' : ''), \
          for [i = 1:roofs] smaller(x * roof_tb_per_s[i], roof_tflops[i]) with lines linewidth 1.5 linecolor rgb grey \
-             title (i == 1 || roof_tb_per_s[i] != roof_tb_per_s[i - 1] ? sprintf('%.1f TB/s', roof_tb_per_s[i]) : '')
+             title (roofs > 0 && (i == 1 || roof_tb_per_s[i] != roof_tb_per_s[i - 1]) ? sprintf('%.1f TB/s', roof_tb_per_s[i]) : '')
 }

@@ -30,5 +30,5 @@ do for [format in 'png svg'] {
          data using 'alone':'row' with points pointtype 12 pointsize 0.9 linecolor rgb ink title 'alone', \
          data using (high):'row':(sprintf('%.2f×', ratio(0))) with labels right offset -0.5, 0 font ',11' textcolor rgb ink notitle, \
          data using (low):(problem(column('row'))):(strcol('label')) with labels right offset -1, 0 font ',11' textcolor rgb ink notitle, \
-         data using (low):(group(column('row'))):(strcol('label')) with labels right offset -1, 0 font 'sans-serif:Bold,11' textcolor rgb ink notitle
+         data using (low):(group(column('row'))):(strcol('label')) with labels right offset -1, 0 font ',13' textcolor rgb ink notitle
 }

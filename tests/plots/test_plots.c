@@ -67,7 +67,7 @@ static void one_problem_and_its_search(void **state) {
 
 static void many_problems_are_ranked(void **state) {
     (void)state;
-    save_samples("t.json", 0, 600, SOURCE_MEASURED);
+    save_samples("t.json", 0, 200, SOURCE_MEASURED);
     assert_int_equal(mmtune("plot t.json"), 0);
     assert_true(holds("plots/speedup.svg", "from the lowest to the highest") &&
                 holds("plots/speedup-groups.svg", "ragged"));
@@ -78,8 +78,16 @@ static void predictions_are_not_drawn_as_measurements(void **state) {
     save_samples("t.json", 0, 3, SOURCE_PREDICTED);
     assert_int_equal(mmtune("plot t.json"), 0);
     assert_false(exists("plots/speedup.png") || holds("plots/throughput.svg", ">mmtune<"));
-    assert_true(holds("plots/throughput.svg", "predicted, not measured") &&
+    assert_true(holds("plots/throughput.svg", "predicted only") &&
                 holds("plots/index.html", "no speed-up to show"));
+}
+
+static void sparse_entries_still_plot(void **state) {
+    (void)state;
+    scratch_write("t.json", "{\"format\": 1, \"entries\": [{\"problem\": {\"m\": 1, \"n\": 8, \"k\": 8}, "
+                            "\"config\": {}, \"source\": \"measured\", \"time\": {\"alone_us\": 3}}]}");
+    assert_int_equal(mmtune("plot t.json"), 0);
+    assert_true(exists("plots/roofline.png") && holds("plots/index.html", "measured with no baseline"));
 }
 
 static void names_stay_text(void **state) {
@@ -154,6 +162,7 @@ int main(void) {
         SCRATCH_TEST(one_problem_and_its_search),
         SCRATCH_TEST(many_problems_are_ranked),
         SCRATCH_TEST(predictions_are_not_drawn_as_measurements),
+        SCRATCH_TEST(sparse_entries_still_plot),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(studies_get_their_figures),
         SCRATCH_TEST(scripts_work_without_gnuplot_and_keep_edits),

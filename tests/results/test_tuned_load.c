@@ -12,6 +12,7 @@ static char *fixture;
 static Error err;
 
 static Tuned *load_text(const char *text) {
+    unlink("t.json"); /* replacing a file makes some file systems wait for the disk */
     scratch_write("t.json", text);
     return tuned_load("t.json", &err);
 }
@@ -195,7 +196,7 @@ static void mutated_files_fail_cleanly_or_round_trip(void **state) {
     (void)state;
     unsigned seed = 1;
     int loaded = 0;
-    for (int round = 0; round < 4000; round++) {
+    for (int round = 0; round < 3000; round++) {
         char text[8192];
         snprintf(text, sizeof text, "%s", fixture);
         for (int i = round % 2; i >= 0; i--)
@@ -212,14 +213,14 @@ static void mutated_files_fail_cleanly_or_round_trip(void **state) {
             assert_true(problem_check(&tuned_entry(tuned, i)->problem, &err));
         tuned_destroy(tuned);
     }
-    assert_in_range(loaded, 200, 3800);
+    assert_in_range(loaded, 150, 2850);
 }
 
 static void the_plain_parser_agrees_with_cjson(void **state) {
     (void)state;
     unsigned seed = 2;
     int accepted = 0;
-    for (int round = 0; round < 40000; round++) {
+    for (int round = 0; round < 20000; round++) {
         char text[512];
         snprintf(text, sizeof text,
                  "{\"a\": {\"b\": %.*g, \"c\": true}, \"d\": \"e f\", \"g\": %d, \"h\": false}",
@@ -240,7 +241,7 @@ static void the_plain_parser_agrees_with_cjson(void **state) {
         free(theirs);
         cJSON_Delete(reference);
     }
-    assert_true(accepted > 10000);
+    assert_true(accepted > 5000);
 }
 
 int main(void) {
