@@ -15,7 +15,7 @@ static bool run(CommandLine *line, Error *err) {
 const Command command_problems = {
     .name = "problems",
     .usage = "PROBLEM... [options]",
-    .summary = "Print the distinct problems, with their call counts, as CSV",
+    .summary = "print the distinct problems, with their call counts, as CSV",
     .example = "mmtune problems config.json --tokens 1,16,2048 --tp 2 > problems.csv",
     .min_arguments = 1,
     .max_arguments = INT_MAX,
