@@ -30,13 +30,14 @@ static bool option_span(const char *text, void *target, Error *err) {
     return true;
 }
 
-static void print_kernel(Ir *ir) {
+static void print_kernel(Ir *ir, const void *context) {
+    (void)context;
     ir_print(ir, stdout);
 }
 
 static void run_case(Session *s, const Case *test, int first_seed) {
     for (int64_t seed = first_seed; seed < (int64_t)first_seed + s->repeats; seed++) {
-        RunOptions options = {(uint64_t)seed, s->workspace, s->print_ir ? print_kernel : NULL};
+        RunOptions options = {(uint64_t)seed, s->workspace, s->print_ir ? print_kernel : NULL, NULL};
         Report report;
         if (s->verbose) fprintf(stderr, "%s --seed %ld\n", case_arguments(test).text, seed);
         if (!executor_run(test, &s->gpu, &options, &report)) {

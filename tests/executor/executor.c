@@ -10,7 +10,7 @@ static const Ir *lower(Machine *machine, const KernelSpec *spec, const RunOption
     Error err;
     Ir *ir = kernel_schedule(machine->arena, spec, &err);
     if (!ir || !kernel_lower(ir, &err)) machine_fault(machine, FAULT_NO_KERNEL, "%s", err.text);
-    if (options->edit) options->edit(ir);
+    if (options->edit) options->edit(ir, options->context);
     return ir;
 }
 

@@ -32,9 +32,10 @@ typedef struct {
 } Report;
 
 typedef struct {
-    uint64_t seed;           /* of the data and the order in which things run */
-    int64_t workspace_limit; /* 0 for the default */
-    void (*edit)(Ir *ir);    /* if set, sees each kernel after lowering */
+    uint64_t seed;                             /* of the data and the order in which things run */
+    int64_t workspace_limit;                   /* 0 for the default */
+    void (*edit)(Ir *ir, const void *context); /* if set, sees each kernel after lowering */
+    const void *context;
 } RunOptions;
 
 /* False if it found a fault. */

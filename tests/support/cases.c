@@ -4,9 +4,6 @@
 
 #include "base/numbers.h"
 
-#include <assert.h>
-#include <stdio.h>
-
 #define SIZE(rows, cols, depth) .sized = true, .m = (rows), .n = (cols), .k = (depth)
 #define OUT(type) .other_out = true, .out_dtype = (type)
 #define STEPS(...) .epilogue = {COUNT_OF(((Step[]){__VA_ARGS__})), {__VA_ARGS__}}
@@ -152,25 +149,15 @@ int case_fixed_count(void) {
     return COUNT_OF(singles) + FAMILY_COUNT * EACH_FAMILY;
 }
 
-static Config config_of(const char *first, const char *second) {
-    ConfigText text;
-    snprintf(text.text, sizeof text.text, "%s%s", first, second);
-    Config config;
-    Error err;
-    bool parsed = config_parse(text.text, &config, &err);
-    assert(parsed);
-    return config;
-}
-
 Case case_fixed(int index, const Gpu *gpu) {
     if (index < COUNT_OF(singles)) {
-        Config config = config_of("", singles[index].config);
+        Config config = recipe_config("", singles[index].config);
         return recipe_case(&singles[index], &config, gpu);
     }
     int family = (index - COUNT_OF(singles)) / EACH_FAMILY, i = (index - COUNT_OF(singles)) % EACH_FAMILY;
     Recipe recipe =
         i < CROSSED ? (Recipe){"", .layout = layouts[i / (REDUCTIONS * STAGINGS)]} : edges[i - CROSSED];
-    Config config = config_of(family_knobs[family], recipe.config);
+    Config config = recipe_config(family_knobs[family], recipe.config);
     if (family == FAMILY_SIMT) recipe.dtype = DTYPE_FP32;
     if (i < CROSSED) {
         config.reduction = i % REDUCTIONS;

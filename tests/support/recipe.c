@@ -82,6 +82,16 @@ Case recipe_case(const Recipe *recipe, const Config *config, const Gpu *gpu) {
     return (Case){r.fold_count ? reduction_problem(&r) : matmul_problem(&r), *config, r.in_place};
 }
 
+Config recipe_config(const char *first, const char *second) {
+    ConfigText text;
+    snprintf(text.text, sizeof text.text, "%s%s", first, second);
+    Config config;
+    Error err;
+    bool parsed = config_parse(text.text, &config, &err);
+    assert(parsed);
+    return config;
+}
+
 Config case_plain_config(Family family, Math math) {
     Config config = config_default(family);
     config.tile_m = config.tile_n = 64;

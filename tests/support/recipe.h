@@ -26,6 +26,8 @@ typedef struct {
     bool has_initial;
 } Recipe;
 
+/* Parses the two as one text, which must be valid. */
+Config recipe_config(const char *first, const char *second);
 Case recipe_case(const Recipe *recipe, const Config *config, const Gpu *gpu);
 /* A small tile, and every other knob at its fallback. */
 Config case_plain_config(Family family, Math math);
