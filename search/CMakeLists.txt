@@ -1,0 +1,1 @@
+add_folder_library(search mm_measure mm_results mm_engine)
