@@ -29,6 +29,7 @@ static const char *const int_arg_names[INT_COUNT] = {
     [INT_A_BATCHED] = "a_batched",
     [INT_B_BATCHED] = "b_batched",
     [INT_UP_OFFSET] = "up_offset",
+    [INT_B_UP_OFFSET] = "b_up_offset",
     [INT_REPACK_A_BLOCKS] = "a_blocks",
     [INT_REPACK_A_CHUNKS] = "a_chunks",
     [INT_REPACK_A_LINE_LENGTH] = "a_line_length",

@@ -45,7 +45,8 @@ typedef enum {
     INT_STREAM_TILES,                /* the first tiles, whose K is shared out */
     INT_A_BATCHED,                   /* 0 where the operand is broadcast */
     INT_B_BATCHED,
-    INT_UP_OFFSET, /* swiglu: columns of B from gate to up */
+    INT_UP_OFFSET,   /* swiglu: columns from gate to up, in the epilogue's vectors */
+    INT_B_UP_OFFSET, /* and in B, which may be a copy */
 
     /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. */
     INT_REPACK_A_BLOCKS, /* the blocks after these copy B */

@@ -1,7 +1,5 @@
 #include "engine/plan/operand.h"
 
-#include "base/numbers.h"
-
 Matrix problem_operand(const Problem *p, TensorMapSlot operand) {
     Matrix x = operand == MAP_A ? (Matrix){{PTR_A, 0}, p->dtype, !p->a_col_major, p->m, p->k, 1, p->a}
                                 : (Matrix){{PTR_B, 0}, p->b_dtype, p->b_col_major, p->n, p->k, 1, p->b};
@@ -25,18 +23,24 @@ Matrix matrix_part(const Matrix *x, int64_t layer, int64_t layers, int64_t first
     return part;
 }
 
-Matrix matrix_repacked(const Matrix *x, int64_t workspace_offset) {
+Matrix matrix_repacked(const Matrix *x, const KernelSpec *reader, int64_t workspace_offset) {
+    Matrix copy = *x;
+    bool is_a = x->address.base == PTR_A;
+    copy.address = (Address){PTR_WORKSPACE, workspace_offset};
+    copy.dtype = is_a ? reader->dtype : reader->b_dtype;
+    copy.k_major = is_a ? !reader->a_col_major : reader->b_col_major;
+    copy.layers *= spec_pieces(reader);
     /* Lines that start on cache lines load fastest, but would bloat a copy whose lines are short. */
-    int64_t element = dtype_bytes(x->dtype), line_bytes = matrix_line_length(x) * element;
+    int64_t element = dtype_bytes(copy.dtype), line_bytes = matrix_line_length(&copy) * element;
     int64_t unit = line_bytes > 96 ? 128 : line_bytes > 16 ? 32 : 16;
     int64_t ld = ROUND_UP(line_bytes, unit) / element;
-    Matrix copy = *x;
-    copy.address = (Address){PTR_WORKSPACE, workspace_offset};
-    copy.storage = (Storage){.ld = ld, .batch_stride = x->layers > 1 ? ld * matrix_lines(x) : 0, .align = 16};
+    copy.storage =
+        (Storage){.ld = ld, .batch_stride = copy.layers > 1 ? ld * matrix_lines(&copy) : 0, .align = 16};
     return copy;
 }
 
-int64_t matrix_repacked_bytes(const Matrix *x) {
-    int64_t bytes = matrix_repacked(x, 0).storage.ld * matrix_lines(x) * x->layers * dtype_bytes(x->dtype);
+int64_t matrix_repacked_bytes(const Matrix *x, const KernelSpec *reader) {
+    Matrix copy = matrix_repacked(x, reader, 0);
+    int64_t bytes = copy.storage.ld * matrix_lines(&copy) * copy.layers * dtype_bytes(copy.dtype);
     return ROUND_UP(bytes, WORKSPACE_ALIGN);
 }

@@ -1,6 +1,7 @@
 /* A and B as plans see them: both are (side, K) matrices, stored as lines of contiguous elements. */
 #pragma once
 
+#include "base/numbers.h"
 #include "engine/plan/plan.h"
 
 typedef struct {
@@ -26,6 +27,15 @@ static inline int64_t matrix_line_length(const Matrix *x) {
 int matrix_line_alignment(const Matrix *x);
 /* The part that starts at this layer and this place along the side, cut to what there is. */
 Matrix matrix_part(const Matrix *x, int64_t layer, int64_t layers, int64_t first, int64_t side);
-/* Its aligned copy, this far into the workspace. */
-Matrix matrix_repacked(const Matrix *x, int64_t workspace_offset);
-int64_t matrix_repacked_bytes(const Matrix *x);
+/* Its aligned copy in the form that `reader` takes, this far into the workspace. */
+Matrix matrix_repacked(const Matrix *x, const KernelSpec *reader, int64_t workspace_offset);
+int64_t matrix_repacked_bytes(const Matrix *x, const KernelSpec *reader);
+
+/* Where the second of a repacked B's planes starts, when each is `side` wide; and the width of them all. */
+static inline int64_t repacked_plane_offset(int64_t side) {
+    return ROUND_UP(side, 64);
+}
+
+static inline int64_t repacked_side(int64_t side, int planes) {
+    return (planes - 1) * repacked_plane_offset(side) + side;
+}

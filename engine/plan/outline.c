@@ -21,12 +21,8 @@ int cluster_usable_sms(const Gpu *gpu, int cluster) {
 bool plan_supports(const Problem *p, const Gpu *gpu, Error *err) {
     if (p->kind == PROBLEM_REDUCTION) return error_set(err, ERR_UNSUPPORTED, "reductions have no schedule");
     if (gpu->arch != 90) return error_set(err, ERR_UNSUPPORTED, "sm_%d has no schedule", gpu->arch);
-    if (p->dtype == DTYPE_FP32 && p->math != MATH_TF32)
-        return error_set(err, ERR_UNSUPPORTED, "fp32 needs --math tf32");
-    if (dtype_bytes(p->dtype) != 2 && (p->a_col_major || !p->b_col_major))
-        return error_set(err, ERR_UNSUPPORTED, "%s needs layout TN", dtype_names[p->dtype]);
-    if (epilogue_has(&p->epilogue, STEP_SWIGLU) && !p->b_col_major && p->n / 2 * dtype_bytes(p->dtype) % 16)
-        return error_set(err, ERR_UNSUPPORTED, "swiglu with a row-major B needs N/2 to span whole 16 bytes");
+    if (p->dtype == DTYPE_FP32 && p->math == MATH_STRICT)
+        return error_set(err, ERR_UNSUPPORTED, "fp32 needs --math tf32 or split");
     return true;
 }
 
@@ -64,29 +60,42 @@ static bool settle_config(const Problem *p, const Config *config, Outline *o, Er
     return true;
 }
 
+/* The tensor cores can transpose only 16-bit operands. */
+static bool needs_k_major(const Problem *p) {
+    return dtype_bytes(p->dtype) != 2 && p->math != MATH_SPLIT;
+}
+
+static bool needs_repack(const Problem *p, const Matrix *x, LoadPath path) {
+    bool has_up_half = x->address.base == PTR_B && epilogue_has(&p->epilogue, STEP_SWIGLU);
+    if (p->k == 0) return false;
+    if (!x->k_major && (needs_k_major(p) || (has_up_half && p->n / 2 * dtype_bytes(x->dtype) % 16)))
+        return true;
+    return path == LOAD_REPACK || p->math == MATH_SPLIT || matrix_line_alignment(x) < 16;
+}
+
 static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *options, Outline *o) {
     Config *c = &o->config;
     Matrix a = problem_operand(p, MAP_A), b = problem_operand(p, MAP_B);
-    o->repack_a = p->k > 0 && (c->load_a == LOAD_REPACK || matrix_line_alignment(&a) < 16);
-    o->repack_b = p->k > 0 && (c->load_b == LOAD_REPACK || matrix_line_alignment(&b) < 16);
+    o->repack_a = needs_repack(p, &a, (LoadPath)c->load_a);
+    o->repack_b = needs_repack(p, &b, (LoadPath)c->load_b);
     int cluster_k = c->reduction == REDUCTION_CLUSTER ? c->split_k : c->cluster_k;
     o->spec = (KernelSpec){
         .kind = KERNEL_MATMUL,
         .arch = gpu->arch,
         .watchdog = options->watchdog,
         .config = *c,
-        .dtype = p->dtype,
-        .b_dtype = p->b_dtype,
+        .dtype = p->math == MATH_SPLIT ? DTYPE_BF16 : p->dtype,
+        .b_dtype = p->math == MATH_SPLIT ? DTYPE_BF16 : p->b_dtype,
         .out_dtype = p->out_dtype,
-        .a_col_major = !a.k_major,
-        .b_col_major = b.k_major,
+        .a_col_major = !a.k_major && !needs_k_major(p),
+        .b_col_major = b.k_major || needs_k_major(p),
         .a_align = 16,
         .b_align = 16,
         .out_align = output_alignment(p),
         .reads_c = p->beta != 0,
         .constant_b = p->constant_b && !o->repack_b && p->k > 0,
         .math = p->math,
-        .promotes = dtype_bytes(p->dtype) == 1 && !p->fast_accum,
+        .promotes = p->math == MATH_SPLIT || (dtype_bytes(p->dtype) == 1 && !p->fast_accum),
         .cluster_k = cluster_k,
         .global_split = c->split_k > cluster_k || c->grid == GRID_STREAM_K,
     };
@@ -160,7 +169,7 @@ static bool shrink_chunk(Outline *o, const Geometry *g, int64_t a_bytes, int64_t
     }
     int64_t step_m = ROUND_UP(g->tile_rows * o->config.cluster_m, CHUNK_STEP);
     int64_t step_n = ROUND_UP(g->tile_cols * o->config.cluster_n, CHUNK_STEP);
-    bool cuts_m = a_bytes && o->chunk_m > step_m, cuts_n = b_bytes && o->chunk_n > step_n && g->planes == 1;
+    bool cuts_m = a_bytes && o->chunk_m > step_m, cuts_n = b_bytes && o->chunk_n > step_n;
     if (cuts_m && (a_bytes >= b_bytes || !cuts_n))
         o->chunk_m = ROUND_UP(CEIL_DIV(o->chunk_m, 2), step_m);
     else if (cuts_n)
@@ -174,9 +183,10 @@ static bool fit_in_workspace(const Problem *p, const Gpu *gpu, const Geometry *g
     o->chunk_m = p->m, o->chunk_n = problem_out_cols(p), o->chunk_batch = p->batch;
     for (;;) {
         Matrix a_part = matrix_part(&a, 0, o->chunk_batch, 0, o->chunk_m);
-        Matrix b_part = matrix_part(&b, 0, o->chunk_batch, 0, o->chunk_n * g->planes);
-        int64_t a_bytes = o->repack_a ? matrix_repacked_bytes(&a_part) : 0;
-        int64_t b_bytes = o->repack_b ? matrix_repacked_bytes(&b_part) : 0;
+        Matrix b_part = matrix_part(&b, 0, o->chunk_batch, 0, o->chunk_n);
+        b_part.side = repacked_side(b_part.side, g->planes);
+        int64_t a_bytes = o->repack_a ? matrix_repacked_bytes(&a_part, &o->spec) : 0;
+        int64_t b_bytes = o->repack_b ? matrix_repacked_bytes(&b_part, &o->spec) : 0;
         *l = outline_launching(o, g, gpu, o->chunk_m, o->chunk_n, o->chunk_batch);
         int64_t scratch = l->partial_bytes + a_bytes + b_bytes;
         /* With K = 0 the operands are read from the counters, which hold zeros. */

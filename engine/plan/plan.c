@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { MAIN_KERNEL, REPACK_KERNEL };
+enum { MAX_CHUNK_LAUNCHES = 3 };
 
 typedef struct {
     Plan *plan;
@@ -54,18 +55,23 @@ static void add_repack(Planner *p, const Matrix *const from[2], const Matrix to[
     Launch *launch = add_launch(p, REPACK_KERNEL);
     launch->threads = REPACK_THREADS;
     for (int i = MAP_A; i <= MAP_B; i++) {
-        if (!from[i]) continue;
+        const Matrix *x = from[i];
+        if (!x) continue;
+        /* Threads go along the source's lines: a chunk each, or to transpose, a few chunks across them. */
+        bool transposes = x->k_major != to[i].k_major;
+        int64_t per_chunk = 16 / dtype_bytes(x->dtype),
+                per_block = REPACK_THREADS * (transposes ? 1 : REPACK_THREAD_CHUNKS);
+        int64_t along = transposes ? x->side : CEIL_DIV(matrix_line_length(x), per_chunk);
+        int64_t across = transposes ? CEIL_DIV(x->k, per_chunk * REPACK_THREAD_CHUNKS) : matrix_lines(x);
         int shift = i * REPACK_ARG_STRIDE;
-        int64_t line_bytes = matrix_line_length(from[i]) * dtype_bytes(from[i]->dtype);
-        int64_t line_chunks = CEIL_DIV(line_bytes, 16),
-                chunks = line_chunks * matrix_lines(from[i]) * from[i]->layers;
-        set_matrix(launch, (Pointer)(PTR_A + i), from[i]->address, &from[i]->storage);
+        set_matrix(launch, (Pointer)(PTR_A + i), x->address, &x->storage);
         set_matrix(launch, (Pointer)(PTR_C + i), to[i].address, &to[i].storage);
-        launch->args.ints[INT_REPACK_A_CHUNKS + shift] = (int32_t)chunks;
-        launch->args.ints[INT_REPACK_A_LINE_LENGTH + shift] = (int32_t)matrix_line_length(from[i]);
-        set_divisor(&launch->args, INT_REPACK_A_LINE_CHUNKS + shift, line_chunks);
-        set_divisor(&launch->args, INT_REPACK_A_LINES + shift, matrix_lines(from[i]));
-        launch->blocks += (int)CEIL_DIV(chunks, (int64_t)REPACK_THREADS * REPACK_THREAD_CHUNKS);
+        launch->args.ints[INT_REPACK_A_CHUNKS + shift] = (int32_t)(along * across * x->layers);
+        launch->args.ints[INT_REPACK_A_LINE_LENGTH + shift] =
+            (int32_t)(transposes ? x->k : matrix_line_length(x));
+        set_divisor(&launch->args, INT_REPACK_A_LINE_CHUNKS + shift, along);
+        set_divisor(&launch->args, INT_REPACK_A_LINES + shift, across);
+        launch->blocks += (int)CEIL_DIV(along * across * x->layers, per_block);
         if (i == MAP_A) launch->args.ints[INT_REPACK_A_BLOCKS] = launch->blocks;
     }
 }
@@ -164,9 +170,10 @@ static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
     ints[INT_M] = (int32_t)chunk->rows;
     ints[INT_N] = (int32_t)chunk->cols;
     ints[INT_K] = (int32_t)problem->k;
-    ints[INT_A_BATCHED] = operands[MAP_A].layers > 1;
-    ints[INT_B_BATCHED] = operands[MAP_B].layers > 1;
+    ints[INT_A_BATCHED] = problem->a.batch_stride != 0;
+    ints[INT_B_BATCHED] = problem->b.batch_stride != 0;
     ints[INT_UP_OFFSET] = (int32_t)problem_out_cols(problem);
+    ints[INT_B_UP_OFFSET] = (int32_t)(operands[MAP_B].side - chunk->cols);
     set_schedule(p, &l, &launch->args);
 }
 
@@ -174,33 +181,43 @@ static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
 static void add_chunk(Planner *p, const Chunk *chunk) {
     const Outline *o = &p->outline;
     const Problem *problem = &p->plan->problem;
-    Matrix a = problem_operand(problem, MAP_A), b = problem_operand(problem, MAP_B);
-    Matrix largest_a = matrix_part(&a, 0, o->chunk_batch, 0, o->chunk_m);
-    a = matrix_part(&a, chunk->layer, chunk->layers, chunk->row, chunk->rows);
-    b = matrix_part(&b, chunk->layer, chunk->layers, chunk->col, chunk->cols * p->geometry.planes);
+    int planes = p->geometry.planes;
+    int64_t up_offset = problem_out_cols(problem);
+    Matrix all_a = problem_operand(problem, MAP_A), all_b = problem_operand(problem, MAP_B);
+    Matrix largest_a = matrix_part(&all_a, 0, o->chunk_batch, 0, o->chunk_m);
+    Matrix a = matrix_part(&all_a, chunk->layer, chunk->layers, chunk->row, chunk->rows);
+    Matrix b = matrix_part(&all_b, chunk->layer, chunk->layers, chunk->col, chunk->cols);
 
+    Matrix operands[] = {a, b};
     int64_t a_offset = WORKSPACE_COUNTER_BYTES + o->partial_bytes;
-    int64_t b_offset = a_offset + (o->repack_a ? matrix_repacked_bytes(&largest_a) : 0);
-    Matrix operands[] = {o->repack_a ? matrix_repacked(&a, a_offset) : a,
-                         o->repack_b ? matrix_repacked(&b, b_offset) : b};
-    bool a_changes = o->chunk_m < problem->m || chunk->col == 0;
-    add_repack(
-        p,
-        (const Matrix *[]){o->repack_a && a_changes ? &a : NULL, o->repack_b && chunk->row == 0 ? &b : NULL},
-        operands);
+    int64_t b_offset = a_offset + (o->repack_a ? matrix_repacked_bytes(&largest_a, &o->spec) : 0);
+    operands[MAP_B].side = o->repack_b ? repacked_side(b.side, planes) : (planes - 1) * up_offset + b.side;
+    if (o->repack_a) operands[MAP_A] = matrix_repacked(&a, &o->spec, a_offset);
+    if (o->repack_b) operands[MAP_B] = matrix_repacked(&operands[MAP_B], &o->spec, b_offset);
+
+    bool copies_a = o->repack_a && (o->chunk_m < problem->m || chunk->col == 0),
+         copies_b = o->repack_b && chunk->row == 0;
+    add_repack(p, (const Matrix *[]){copies_a ? &a : NULL, copies_b ? &b : NULL}, operands);
+    if (copies_b && planes == 2) {
+        Matrix up = matrix_part(&all_b, chunk->layer, chunk->layers, up_offset + chunk->col, chunk->cols);
+        Matrix up_copy =
+            matrix_part(&operands[MAP_B], 0, operands[MAP_B].layers, repacked_plane_offset(b.side), b.side);
+        add_repack(p, (const Matrix *[]){NULL, &up}, (Matrix[]){{.layers = 0}, up_copy});
+    }
     add_main(p, chunk, operands);
 }
 
-static KernelSpec repack_spec(const KernelSpec *main) {
-    DType alike = main->dtype == DTYPE_FP16   ? DTYPE_BF16
-                  : main->dtype == DTYPE_E5M2 ? DTYPE_E4M3
-                                              : main->dtype;
+static KernelSpec repack_spec(const Problem *problem, const KernelSpec *reader) {
+    static const DType of_size[] = {[1] = DTYPE_E4M3, [2] = DTYPE_BF16, [4] = DTYPE_FP32};
     return (KernelSpec){.kind = KERNEL_REPACK,
-                        .arch = main->arch,
+                        .arch = reader->arch,
                         .config = config_default(FAMILY_SIMT),
-                        .dtype = alike,
-                        .b_dtype = alike,
-                        .out_dtype = alike};
+                        .dtype = of_size[dtype_bytes(problem->dtype)],
+                        .b_dtype = of_size[dtype_bytes(problem->dtype)],
+                        .out_dtype = of_size[dtype_bytes(reader->dtype)],
+                        .a_col_major = !problem_operand(problem, MAP_A).k_major && !reader->a_col_major,
+                        .b_col_major = problem_operand(problem, MAP_B).k_major || !reader->b_col_major,
+                        .math = problem->math == MATH_SPLIT ? MATH_SPLIT : MATH_STRICT};
 }
 
 bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, const PlanOptions *options,
@@ -216,9 +233,9 @@ bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, c
     if (o->chunks == 0) return true;
 
     plan->kernels[plan->kernel_count++] = o->spec;
-    if (o->repack_a || o->repack_b) plan->kernels[plan->kernel_count++] = repack_spec(&o->spec);
+    if (o->repack_a || o->repack_b) plan->kernels[plan->kernel_count++] = repack_spec(problem, &o->spec);
     plan->launches =
-        aligned_alloc(alignof(Launch), sizeof(Launch) * (size_t)(o->chunks * plan->kernel_count));
+        aligned_alloc(alignof(Launch), sizeof(Launch) * (size_t)(o->chunks * MAX_CHUNK_LAUNCHES));
     if (!plan->launches) return error_set(err, ERR_SYSTEM, "out of memory for a plan");
 
     int64_t width = problem_out_cols(problem);

@@ -7,13 +7,17 @@
 
 typedef enum { KERNEL_MATMUL, KERNEL_REDUCTION, KERNEL_REPACK } KernelKind;
 
+/* --math split cuts each fp32 into this many bf16, which the repack stores as adjacent layers. */
+enum { SPLIT_PIECES = 3 };
+
 typedef struct {
     KernelKind kind;
     int arch;
     int watchdog;  /* every wait traps after a second */
     Config config; /* normalised, with the run-time knobs at their fallbacks */
 
-    /* The operands as this kernel sees them, after any repack. */
+    /* The operands as this kernel sees them, after any repack. A repack transposes those that are not K-major
+     * here. */
     DType dtype, b_dtype, out_dtype;
     int a_col_major, b_col_major;
     int a_align, b_align; /* bytes that divide the pointer, the strides and the contiguous extent, to 16 */
@@ -29,3 +33,7 @@ typedef struct {
     Fold folds[FOLD_COUNT];
     Axis axis;
 } KernelSpec;
+
+static inline int spec_pieces(const KernelSpec *spec) {
+    return spec->math == MATH_SPLIT ? SPLIT_PIECES : 1;
+}

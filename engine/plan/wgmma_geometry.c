@@ -121,14 +121,14 @@ static int end_of_short_read(const KernelSpec *spec, const Geometry *g) {
     int missing_rows = MAX(0, WGMMA_ROWS - g->consumer_rows);
     int row_bytes = is_k_major(spec, operand) ? g->staged[operand].slab_bytes
                                               : spec->config.tile_k * dtype_bytes(spec->dtype);
-    int after = operand == MAP_A ? g->staged[MAP_B].bytes * g->planes : 0;
+    int after = operand == MAP_A ? g->staged[MAP_B].bytes * g->planes * spec_pieces(spec) : 0;
     return g->ring_bytes - after + missing_rows * row_bytes;
 }
 
 static bool assign_shared_memory(const KernelSpec *spec, Geometry *g, Error *err) {
     const Config *c = &spec->config;
     Footprint *f = &g->footprint;
-    f->stage_bytes = g->staged[MAP_A].bytes + g->staged[MAP_B].bytes * g->planes;
+    f->stage_bytes = (g->staged[MAP_A].bytes + g->staged[MAP_B].bytes * g->planes) * spec_pieces(spec);
     g->ring_bytes = f->stage_bytes * c->stages;
     if (spec->cluster_k > 1) slice_for_cluster(spec->cluster_k, g);
     int cols = g->consumer_cols / g->value_slices;

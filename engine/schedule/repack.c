@@ -1,67 +1,69 @@
-/* Copies operands whose lines are not 16-byte aligned into the workspace, where they are. Each thread writes
- * whole 16-byte chunks, and nothing outside a line is read. */
+/* Copies operands that the main kernel cannot read in place into the workspace: realigned, and where it needs
+ * that, transposed or split into bf16 pieces. Threads move 16-byte chunks, and read nothing outside a line.
+ */
 #include "base/numbers.h"
 #include "engine/ir/words.h"
 #include "engine/schedule/schedule.h"
 
 typedef struct {
-    Expr *exists;
-    Expr *from, *to;  /* byte offsets */
+    Ir *ir;
+    Buffer *from, *to;
+    int element; /* bytes, in `from` */
+    int args;    /* from A's arguments to this operand's */
+} Copy;
+
+/* Where a thread works: `index` counts along the source's lines, then across them, then through the layers.
+ */
+typedef struct {
+    Expr *exists, *along, *across, *layer;
+} Spot;
+
+typedef struct {
+    Spot spot;
+    Expr *from;       /* a byte offset */
     Expr *bytes_left; /* in the line, from here */
     Expr *shift;      /* of `from` past a 16-byte boundary */
     Expr *is_inner;   /* the aligned chunks that cover it lie wholly in the line */
     Buffer *words;    /* those chunks, or else its elements one by one */
 } Chunk;
 
-static Expr *line_offset(Ir *ir, Pointer pointer, Expr *layer, Expr *line) {
-    Expr *ld = expr_wide_arg(ir, (WideArg)(WIDE_LDA + pointer)),
-         *stride = expr_wide_arg(ir, (WideArg)(WIDE_STRIDE_A + pointer));
-    return times(plus(times(layer, stride), times(line, ld)), dtype_bytes(ir->spec.dtype));
+static Expr *copy_arg(const Copy *c, IntArg of_a) {
+    return expr_int_arg(c->ir, (IntArg)((int)of_a + c->args));
 }
 
-static Chunk locate_chunk(Ir *ir, Pointer source, Expr *index) {
-    int args = (int)source * REPACK_ARG_STRIDE, element = dtype_bytes(ir->spec.dtype);
-    Divisor line_chunks = divisor_arg(ir, (IntArg)(INT_REPACK_A_LINE_CHUNKS + args));
-    Divisor lines = divisor_arg(ir, (IntArg)(INT_REPACK_A_LINES + args));
-    Expr *lines_before = ir_let("lines_before", divided(index, line_chunks));
-    Expr *layer = ir_let("layer", divided(lines_before, lines));
-    Expr *line = ir_let_upto("line", minus(lines_before, times(layer, lines.value)), MAX_EXTENT);
-    Expr *bytes =
-        times(ir_let_upto("chunk", minus(index, times(lines_before, line_chunks.value)), MAX_EXTENT / 4), 16);
-    Chunk c = {.exists = is_less(index, expr_int_arg(ir, (IntArg)(INT_REPACK_A_CHUNKS + args))),
-               .from = ir_let("from", plus(line_offset(ir, source, layer, line), bytes)),
-               .to = plus(line_offset(ir, (Pointer)(PTR_C + source), layer, line), bytes),
-               .bytes_left =
-                   minus(times(expr_int_arg(ir, (IntArg)(INT_REPACK_A_LINE_LENGTH + args)), element), bytes),
-               .words = ir_registers(ir, "words", TYPE_BITS, MAX(8, 16 / element))};
-    c.shift = ir_let("shift", modulo(plus(c.from, expr_misalignment(ir, ir_global(ir, source))), 16));
-    Expr *reach = choose(is_equal(c.shift, 0), 16, minus(expr_int(ir, 32), c.shift));
-    c.is_inner =
-        ir_let("is_inner", both(is_less(c.shift, plus(bytes, 1)), is_less(reach, plus(c.bytes_left, 1))));
-    return c;
+static Spot locate(const Copy *c, Expr *index) {
+    Divisor along = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_LINE_CHUNKS + c->args));
+    Divisor across = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_LINES + c->args));
+    Expr *passed = ir_let("passed", divided(index, along)), *layer = ir_let("layer", divided(passed, across));
+    return (Spot){.exists = is_less(index, copy_arg(c, INT_REPACK_A_CHUNKS)),
+                  .along = ir_let_upto("along", minus(index, times(passed, along.value)), MAX_EXTENT),
+                  .across = ir_let_upto("across", minus(passed, times(layer, across.value)), MAX_EXTENT),
+                  .layer = layer};
 }
 
-static void load_chunk(Ir *ir, Buffer *source, const Chunk *c) {
-    int element = dtype_bytes(source->dtype);
-    for (int i = 0; i < c->words->count; i++)
-        ir_set(reg(c->words, i), expr_bits(ir, 0));
-    for (int half = 0; half < 2; half++) {
-        ir_if(ir, both(both(c->exists, c->is_inner), is_less(expr_int(ir, half - 1), c->shift)));
-        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(c->words, 4 * half, 4),
-                operand_at(source, plus(minus(c->from, c->shift), 16 * half)), operand_of(ir, 16));
-        ir_end(ir);
+static Expr *element_offset(const Buffer *b, Expr *layer, Expr *line, Expr *place) {
+    Expr *ld = expr_wide_arg(b->ir, (WideArg)(WIDE_LDA + b->pointer));
+    Expr *stride = expr_wide_arg(b->ir, (WideArg)(WIDE_STRIDE_A + b->pointer));
+    return times(plus(plus(times(layer, stride), times(line, ld)), place), dtype_bytes(b->dtype));
+}
+
+static Buffer *zeroed_words(const Copy *c) {
+    Buffer *words = ir_registers(c->ir, "words", TYPE_BITS, MAX(8, 16 / c->element));
+    for (int i = 0; i < words->count; i++)
+        ir_set(reg(words, i), expr_bits(c->ir, 0));
+    return words;
+}
+
+/* One register for each element of a chunk, as far as `left` elements go. */
+static void gather(const Copy *c, Buffer *words, Expr *first, Expr *step, Expr *left) {
+    for (int i = 0; i < 16 / c->element; i++) {
+        ir_if(c->ir, is_less(expr_int(c->ir, i), left));
+        ir_emit(c->ir, I_LOAD_GLOBAL, operand_registers(words, i, 1),
+                operand_at(c->from, plus(first, times(step, i))), operand_of(c->ir, c->element));
+        ir_end(c->ir);
     }
-    ir_if(ir, both(c->exists, is_not(c->is_inner)));
-    for (int i = 0; i < 16 / element; i++) {
-        ir_if(ir, is_less(expr_int(ir, i * element), c->bytes_left));
-        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(c->words, i, 1),
-                operand_at(source, plus(c->from, i * element)), operand_of(ir, element));
-        ir_end(ir);
-    }
-    ir_end(ir);
 }
 
-/* A word made of `count` elements, each in the low end of a register. */
 static Expr *joined(Buffer *elements, int first, int count, int bytes) {
     if (count == 1) return reg(elements, first);
     Expr *low = joined(elements, first, count / 2, bytes),
@@ -69,33 +71,126 @@ static Expr *joined(Buffer *elements, int first, int count, int bytes) {
     return expr_op(OP_PERMUTE, low, high, expr_bits(elements->ir, count * bytes == 4 ? 0x5410 : 0x40));
 }
 
-static void store_chunk(Ir *ir, Buffer *target, const Chunk *c) {
-    int element = dtype_bytes(target->dtype);
-    ir_if(ir, c->exists);
-    Operand words = words_realigned(c->words, c->shift);
+static Operand gathered_chunk(const Copy *c, Buffer *elements) {
+    Operand words = operand_registers(elements, 0, 4);
     for (int i = 0; i < 4; i++)
-        words.values[i] =
-            choose(c->is_inner, words.values[i], joined(c->words, i * 4 / element, 4 / element, element));
-    ir_emit(ir, I_STORE_GLOBAL, words, operand_at(target, c->to), operand_of(ir, 16));
+        words.values[i] = joined(elements, i * 4 / c->element, 4 / c->element, c->element);
+    return words;
+}
+
+static Chunk locate_chunk(const Copy *c, Expr *index) {
+    Chunk k = {.spot = locate(c, index), .words = zeroed_words(c)};
+    Expr *place = times(k.spot.along, 16 / c->element);
+    k.from = ir_let("from", element_offset(c->from, k.spot.layer, k.spot.across, place));
+    k.bytes_left = times(minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), place), c->element);
+    k.shift = ir_let("shift", modulo(plus(k.from, expr_misalignment(c->ir, c->from)), 16));
+    Expr *reach = choose(is_equal(k.shift, 0), 16, minus(expr_int(c->ir, 32), k.shift));
+    Expr *starts_inside = is_less(k.shift, plus(times(k.spot.along, 16), 1));
+    k.is_inner = ir_let("is_inner", both(starts_inside, is_less(reach, plus(k.bytes_left, 1))));
+    return k;
+}
+
+static void load_chunk(const Copy *c, const Chunk *k) {
+    Ir *ir = c->ir;
+    for (int half = 0; half < 2; half++) {
+        ir_if(ir, both(both(k->spot.exists, k->is_inner), is_less(expr_int(ir, half - 1), k->shift)));
+        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(k->words, 4 * half, 4),
+                operand_at(c->from, plus(minus(k->from, k->shift), 16 * half)), operand_of(ir, 16));
+        ir_end(ir);
+    }
+    ir_if(ir, both(k->spot.exists, is_not(k->is_inner)));
+    gather(c, k->words, k->from, expr_int(ir, c->element), over(k->bytes_left, c->element));
     ir_end(ir);
+}
+
+static Expr *difference(Expr *a, Expr *b) {
+    return expr_op(OP_FMA, b, expr_f32(a->ir, -1), a);
+}
+
+/* x == pieces[0] + pieces[1] + pieces[2]. The first is cut off, not rounded, so it cannot overflow. An
+ * infinity or NaN goes in the last, which meets only the other operand's first piece, and leaves its sign in
+ * the first: so it is never multiplied by a zero that the true product does not have. */
+static void split_value(Expr *word, Expr *pieces[SPLIT_PIECES]) {
+    Ir *ir = word->ir;
+    Expr *x = expr_op(OP_AS_F32, word, NULL, NULL), *high = expr_op(OP_HIGH_BF16, word, NULL, NULL);
+    Expr *is_special = ir_let("is_special", expr_op(OP_NONZERO, difference(x, x), NULL, NULL));
+    Expr *sign = expr_op(OP_FMIN, expr_op(OP_FMAX, x, expr_f32(ir, -1), NULL), expr_f32(ir, 1), NULL);
+    Expr *rest = ir_let("rest", choose(is_special, expr_f32(ir, 0), difference(x, high)));
+    pieces[0] = choose(is_special, sign, high);
+    pieces[1] = ir_let("middle", expr_op(OP_HIGH_BF16, expr_op(OP_PACK_BF16, rest, rest, NULL), NULL, NULL));
+    pieces[2] = choose(is_special, x, difference(rest, pieces[1]));
+}
+
+static void store_chunk(const Copy *c, const Chunk *k) {
+    Ir *ir = c->ir;
+    int pieces = spec_pieces(&ir->spec), count = 16 / c->element;
+    Expr *split[SPLIT_PIECES][4];
+    ir_if(ir, k->spot.exists);
+    Operand words = words_realigned(k->words, k->shift), at_edge = gathered_chunk(c, k->words);
+    for (int i = 0; i < 4; i++) {
+        Expr *parts[SPLIT_PIECES];
+        words.values[i] = ir_let("word", choose(k->is_inner, words.values[i], at_edge.values[i]));
+        if (pieces > 1) split_value(words.values[i], parts);
+        for (int piece = 0; pieces > 1 && piece < pieces; piece++)
+            split[piece][i] = parts[piece];
+    }
+    for (int piece = 0; piece < pieces; piece++) {
+        Expr *to = element_offset(c->to, plus(times(k->spot.layer, pieces), piece), k->spot.across,
+                                  times(k->spot.along, count));
+        ir_emit(ir, I_STORE_GLOBAL, pieces > 1 ? words_packed(ir, DTYPE_BF16, 4, split[piece]) : words,
+                operand_at(c->to, to), operand_of(ir, count * dtype_bytes(c->to->dtype)));
+    }
+    ir_end(ir);
+}
+
+static void realign(const Copy *c, Expr *block) {
+    Ir *ir = c->ir;
+    Expr *first = ir_let_upto("first", times(block, REPACK_THREADS * REPACK_THREAD_CHUNKS), MAX_EXTENT);
+    Chunk chunks[REPACK_THREAD_CHUNKS];
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
+        chunks[i] = locate_chunk(c, plus(plus(first, ir->thread), i * REPACK_THREADS));
+    schedule_await_predecessor(ir, 2, (Expr *[]){chunks[0].shift, chunks[REPACK_THREAD_CHUNKS - 1].is_inner});
+    schedule_admit_successor(ir, PDL_EARLY);
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
+        load_chunk(c, &chunks[i]);
+    schedule_admit_successor(ir, PDL_LATE);
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
+        store_chunk(c, &chunks[i]);
+}
+
+/* A warp reads neighbours from each of the source's lines, and each thread writes whole sectors along K. */
+static void transpose(const Copy *c, Expr *block) {
+    Ir *ir = c->ir;
+    int count = 16 / c->element;
+    Spot spot = locate(c, plus(ir_let_upto("first", times(block, REPACK_THREADS), MAX_EXTENT), ir->thread));
+    Expr *first_k = times(spot.across, count * REPACK_THREAD_CHUNKS);
+    Expr *left = choose(spot.exists, minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), first_k), 0);
+    Expr *step = element_offset(c->from, expr_int(ir, 0), expr_int(ir, 1), expr_int(ir, 0));
+    Expr *from = ir_let("from", element_offset(c->from, spot.layer, first_k, spot.along));
+    Buffer *elements[REPACK_THREAD_CHUNKS];
+    schedule_await_predecessor(ir, 1, &spot.across);
+    schedule_admit_successor(ir, PDL_EARLY);
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
+        gather(c, elements[i] = zeroed_words(c), plus(from, times(step, i * count)), step,
+               minus(left, i * count));
+    schedule_admit_successor(ir, PDL_LATE);
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++) {
+        ir_if(ir, is_less(expr_int(ir, i * count), left));
+        ir_emit(ir, I_STORE_GLOBAL, gathered_chunk(c, elements[i]),
+                operand_at(c->to, element_offset(c->to, spot.layer, spot.along, plus(first_k, i * count))),
+                operand_of(ir, 16));
+        ir_end(ir);
+    }
 }
 
 void schedule_repack(Ir *ir) {
     Expr *a_blocks = expr_int_arg(ir, INT_REPACK_A_BLOCKS), *copies_a = is_less(ir->block, a_blocks);
-    for (Pointer source = PTR_A; source <= PTR_B; source++) {
-        ir_if(ir, source == PTR_A ? copies_a : is_not(copies_a));
-        Expr *block = source == PTR_A ? ir->block : minus(ir->block, a_blocks);
-        Expr *first = ir_let_upto("first", times(block, REPACK_THREADS * REPACK_THREAD_CHUNKS), MAX_EXTENT);
-        Chunk chunks[REPACK_THREAD_CHUNKS];
-        for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-            chunks[i] = locate_chunk(ir, source, plus(plus(first, ir->thread), i * REPACK_THREADS));
-        schedule_await_predecessor(ir, 2, (Expr *[]){chunks[0].shift, chunks[REPACK_THREAD_CHUNKS - 1].is_inner});
-        schedule_admit_successor(ir, PDL_EARLY);
-        for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-            load_chunk(ir, ir_global(ir, source), &chunks[i]);
-        schedule_admit_successor(ir, PDL_LATE);
-        for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-            store_chunk(ir, ir_global(ir, (Pointer)(PTR_C + source)), &chunks[i]);
+    for (int i = MAP_A; i <= MAP_B; i++) {
+        Copy copy = {ir, ir_global(ir, (Pointer)(PTR_A + i)), ir_global(ir, (Pointer)(PTR_C + i)),
+                     dtype_bytes(ir->spec.dtype), i * REPACK_ARG_STRIDE};
+        ir_if(ir, i == MAP_A ? copies_a : is_not(copies_a));
+        (buffer_inner_dim(copy.from) == DIM_COL ? realign : transpose)(
+            &copy, i == MAP_A ? ir->block : minus(ir->block, a_blocks));
         ir_end(ir);
     }
 }

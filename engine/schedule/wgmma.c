@@ -7,7 +7,7 @@ typedef struct {
     const Config *config;
     const Geometry *geometry;
     Pipeline *ring;
-    Buffer *a, *b[2]; /* B has a buffer for each plane */
+    Buffer *a[SPLIT_PIECES], *b[2][SPLIT_PIECES]; /* B has buffers for each plane */
     Expr *ticket;
     bool
         lends_stage; /* after each tile the epilogue gets a slot of the ring, since the producer runs ahead */
@@ -45,10 +45,12 @@ static void declare_ring(Wgmma *w) {
     w->ring->empty = ir_barriers(ir, "empty", c->stages, readers * peers);
     w->ring->peers = peers;
     w->ring->first_peer = times(over(ir->rank, peers), peers);
-    w->a = stage_operand(w, "a", PTR_A, 0);
-    for (int plane = 0; plane < w->geometry->planes; plane++)
-        w->b[plane] =
-            stage_operand(w, plane ? "b_up" : "b", PTR_B, staged[MAP_A].bytes + plane * staged[MAP_B].bytes);
+    int pieces = spec_pieces(&ir->spec), offset = 0;
+    for (int i = 0; i < pieces; i++, offset += staged[MAP_A].bytes)
+        w->a[i] = stage_operand(w, pieces > 1 ? arena_printf(ir->arena, "a%d", i) : "a", PTR_A, offset);
+    for (int i = 0; i < pieces * w->geometry->planes; i++, offset += staged[MAP_B].bytes)
+        w->b[i / pieces][i % pieces] = stage_operand(
+            w, pieces * w->geometry->planes > 1 ? arena_printf(ir->arena, "b%d", i) : "b", PTR_B, offset);
 }
 
 /* A role's place in the ring: the slot where its current tile starts. Two laps tell every phase apart. */
@@ -86,11 +88,15 @@ static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const
 
     Expr *layer = choose(expr_int_arg(ir, is_a ? INT_A_BATCHED : INT_B_BATCHED), work->batch, 0);
     Expr *first = is_a ? work->row : work->col;
-    if (plane) first = ir_let_upto("up", plus(first, expr_int_arg(ir, INT_UP_OFFSET)), first->max);
+    if (plane) first = ir_let_upto("up", plus(first, expr_int_arg(ir, INT_B_UP_OFFSET)), first->max);
     Expr *k = ir_let_upto("k", times(plus(work->k_first, kt), c->tile_k), MAX_EXTENT);
-    Operand from = operand_view(ir_global(ir, is_a ? PTR_A : PTR_B), layer, first, k, side, c->tile_k);
-    Operand to = slot ? stage_view(w, is_a ? w->a : w->b[plane], slot, expr_int(ir, 0), side) : (Operand){0};
-    ir_copy(ir, SCOPE_THREAD, to, from, &multicast);
+    for (int piece = 0, pieces = spec_pieces(&ir->spec); piece < pieces; piece++) {
+        Operand from = operand_view(ir_global(ir, is_a ? PTR_A : PTR_B), plus(times(layer, pieces), piece),
+                                    first, k, side, c->tile_k);
+        Buffer *staged = is_a ? w->a[piece] : w->b[plane][piece];
+        ir_copy(ir, SCOPE_THREAD, slot ? stage_view(w, staged, slot, expr_int(ir, 0), side) : (Operand){0},
+                from, &multicast);
+    }
 }
 
 static void prefetch_constant_b(const Wgmma *w, const Work *work) {
@@ -106,12 +112,17 @@ static void prefetch_constant_b(const Wgmma *w, const Work *work) {
 static void produce(const Wgmma *w) {
     Ir *ir = w->ir;
     const Geometry *g = w->geometry;
-    int stage_lines = g->staged[MAP_A].side + g->staged[MAP_B].side * g->planes;
+    int stage_lines = (g->staged[MAP_A].side + g->staged[MAP_B].side * g->planes) * spec_pieces(&ir->spec);
     Expr *slots = start_slots(w);
     Work work = schedule_work(ir, w->ticket);
     Expr *first = take_slots(w, slots, &work);
     if (ir->spec.constant_b) prefetch_constant_b(w, &work);
-    Expr *for_loads[] = {work.row, work.col, work.k_first, work.k_steps, expr_int_arg(ir, INT_B_BATCHED), expr_wide_arg(ir, WIDE_POLICY_A)};
+    Expr *for_loads[] = {work.row,
+                         work.col,
+                         work.k_first,
+                         work.k_steps,
+                         expr_int_arg(ir, INT_B_BATCHED),
+                         expr_wide_arg(ir, WIDE_POLICY_A)};
     schedule_await_predecessor(ir, COUNT_OF(for_loads), for_loads);
 
     Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1), *slot = plus(first, kt);
@@ -170,18 +181,26 @@ static void pin(Ir *ir, const Fragment *f) {
     ir_emit(ir, I_PIN, operand_registers(f->values, 0, f->values->count));
 }
 
+static void multiply_pieces(const Wgmma *w, Fragment *sums, Expr *slot, int a_piece, int b_piece,
+                            Expr *accumulate) {
+    const Geometry *g = w->geometry;
+    for (int plane = 0; plane < g->planes; plane++) {
+        Buffer *a = w->a[a_piece], *b = w->b[plane][b_piece];
+        ir_mma(w->ir, SCOPE_WARPGROUP, sums, plane,
+               stage_view(w, w->config->swap ? b : a, slot, consumer_start(w, TEAM_ROWS), g->consumer_rows),
+               stage_view(w, w->config->swap ? a : b, slot, consumer_start(w, TEAM_COLS), g->consumer_cols),
+               accumulate);
+    }
+}
+
+/* Of split operands' products, those too small for fp32 are left out, and the rest go smallest first. */
 static void multiply_stage(const Wgmma *w, Fragment *sums, Expr *slot, Expr *accumulate) {
     Ir *ir = w->ir;
-    const Geometry *g = w->geometry;
     ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
     ir_emit_bare(ir, I_WGMMA_FENCE);
-    for (int plane = 0; plane < g->planes; plane++) {
-        Buffer *row_side = w->config->swap ? w->b[plane] : w->a,
-               *col_side = w->config->swap ? w->a : w->b[plane];
-        ir_mma(ir, SCOPE_WARPGROUP, sums, plane,
-               stage_view(w, row_side, slot, consumer_start(w, TEAM_ROWS), g->consumer_rows),
-               stage_view(w, col_side, slot, consumer_start(w, TEAM_COLS), g->consumer_cols), accumulate);
-    }
+    for (int order = spec_pieces(&ir->spec) - 1; order >= 0; order--)
+        for (int a_piece = 0; a_piece <= order; a_piece++, accumulate = expr_int(ir, 1))
+            multiply_pieces(w, sums, slot, a_piece, order - a_piece, accumulate);
     ir_emit_bare(ir, I_WGMMA_COMMIT);
 }
 
@@ -227,7 +246,8 @@ static void consume(const Wgmma *w) {
     bool pingpong = w->config->teamwork == TEAM_PINGPONG;
     Buffer *turns = pingpong ? ir_barriers(ir, "turn", 2, WARPGROUP_WARPS) : NULL;
     Expr *slots = start_slots(w);
-    Expr *for_stores[] = {expr_int_arg(ir, INT_M), expr_wide_arg(ir, WIDE_LDD), expr_misalignment(ir, ir_global(ir, PTR_D)),
+    Expr *for_stores[] = {expr_int_arg(ir, INT_M), expr_wide_arg(ir, WIDE_LDD),
+                          expr_misalignment(ir, ir_global(ir, PTR_D)),
                           expr_op(OP_NONZERO, expr_float_arg(ir, FLOAT_ALPHA), NULL, NULL)};
     schedule_await_predecessor(ir, COUNT_OF(for_stores), for_stores);
     schedule_admit_successor(ir, PDL_EARLY);

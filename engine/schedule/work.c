@@ -18,7 +18,8 @@ static Division divide(Expr *a, Divisor divisor, const char *quotient_name, cons
 void schedule_await_predecessor(Ir *ir, int count, Expr *const *needed_next) {
     Expr *digest = expr_int(ir, 0);
     for (int i = 0; i < count; i++)
-        digest = plus(digest, over(expr_is_wide(needed_next[i]) ? modulo(needed_next[i], 64) : needed_next[i], needed_next[i]->max > 64 ? 16 : 1));
+        digest = plus(digest, over(expr_is_wide(needed_next[i]) ? modulo(needed_next[i], 64) : needed_next[i],
+                                   needed_next[i]->max > 64 ? 16 : 1));
     if (ir->spec.arch >= 90) ir_emit(ir, I_GRID_WAIT, operand_of(ir, digest));
 }
 
@@ -69,7 +70,7 @@ static void locate_tile(Ir *ir, Expr *tile, Work *work) {
     Expr *row = plus(times(plus(first_row, at.remainder), c->cluster_m), modulo(ir->rank, c->cluster_m));
     Expr *col = plus(times(choose(modulo(in_group.quotient, 2), backwards, at.quotient), c->cluster_n),
                      modulo(over(ir->rank, c->cluster_m), c->cluster_n));
-    work->batch = in_batch.quotient;
+    work->batch = ir_let_upto("layer", in_batch.quotient, MAX_BATCH - 1);
     work->row = ir_let_upto("m0", times(row, ir->geometry.tile_rows), MAX_ORIGIN);
     work->col = ir_let_upto("n0", times(col, ir->geometry.tile_cols), MAX_ORIGIN);
 }
