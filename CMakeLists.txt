@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(mmtune VERSION 0.1.0 LANGUAGES C)
+project(mmtune VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Finds the fastest matmul kernels for your problems on your NVIDIA GPU, and runs them")
 
 option(MMTUNE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MMTUNE_WERROR "Treat warnings as errors" OFF)
+option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -38,10 +40,12 @@ function(add_folder_library name)
   target_link_libraries(mm_${name} PUBLIC ${ARGN})
 endfunction()
 
-enable_testing()
 # Each folder depends only on those before it.
-foreach(folder base problems engine results measure search deploy plots cli tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder base problems engine results measure search deploy plots cli)
+  add_subdirectory(${folder})
 endforeach()
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/Install.cmake)
