@@ -17,6 +17,7 @@ enum { GENERAL_PICKS = 4 };
 
 typedef struct {
     const char *folder;
+    const Gpu *unnamed_gpu;
     CompilePool *pool;
     bool collecting;
     BundledKernel *kernels;
@@ -134,7 +135,9 @@ static bool add_class(Bundler *b, const Entry *entry, const Goal *goal, Error *e
 }
 
 static bool add_entry(Bundler *b, const Entry *entry, Error *err) {
-    Gpu gpu = entry->gpu;
+    Gpu gpu = entry->gpu.arch ? entry->gpu : *b->unnamed_gpu;
+    if (!gpu.arch)
+        return error_set(err, ERR_UNSUPPORTED, "it names no GPU, and there is none here: give --gpu");
     if (!gpu_restore_limits(&gpu, err)) return false;
     Goal goal = {.problem = &entry->problem, .gpu = &gpu, .options.workspace_limit = DEFAULT_WORKSPACE_BYTES};
     if (!add_class(b, entry, &goal, err)) return false;
@@ -174,9 +177,9 @@ static bool check_nothing_is_lost(const char *folder, Error *err) {
                      path.text);
 }
 
-bool bundle_make(const Tuned *tuned, const char *folder, EntryFailure *report, int *kernel_count,
-                 Error *err) {
-    Bundler b = {.folder = folder, .pool = pool_create(0, err)};
+bool bundle_make(const Tuned *tuned, const Gpu *unnamed_gpu, const char *folder, EntryFailure *report,
+                 int *kernel_count, Error *err) {
+    Bundler b = {.folder = folder, .unnamed_gpu = unnamed_gpu, .pool = pool_create(0, err)};
     if (!b.pool) return false;
     bool ok = check_nothing_is_lost(folder, err) && directory_create(folder, err) &&
               walk_entries(&b, tuned, report, err);

@@ -54,6 +54,11 @@ static const Winner *allowed_winner(const Entry *entry, const Goal *goal) {
     return entry->best.present ? &entry->best : NULL;
 }
 
+/* An entry written by hand may name no GPU, and then is a neighbour on any. */
+static bool is_foreign(const Entry *entry, const Gpu *gpu) {
+    return entry->gpu.arch != 0 && entry->gpu.arch != gpu->arch;
+}
+
 static void keep_if_near(Chooser *c, Neighbour neighbour) {
     int at = c->neighbour_count;
     for (; at > 0 && neighbour.distance < c->neighbours[at - 1].distance; at--)
@@ -66,7 +71,7 @@ static void find_neighbours(Chooser *c) {
     const Goal *goal = &c->request->goal;
     for (int i = 0, count = tuned_count(c->request->tuned); i < count; i++) {
         const Entry *entry = tuned_entry(c->request->tuned, i);
-        if (entry->gpu.arch != goal->gpu->arch || !allowed_winner(entry, goal)) continue;
+        if (is_foreign(entry, goal->gpu) || !allowed_winner(entry, goal)) continue;
         double distance = problem_distance(&entry->problem, goal->problem);
         if (gpu_compare(&entry->gpu, goal->gpu) != 0) distance += OTHER_GPU_DISTANCE;
         if (isfinite(distance)) keep_if_near(c, (Neighbour){entry, distance});
@@ -76,7 +81,7 @@ static void find_neighbours(Chooser *c) {
 static void note_unusable(const Request *request, PlanChoice *choice) {
     int foreign = 0, skipped = tuned_skipped_count(request->tuned);
     for (int i = 0, count = tuned_count(request->tuned); i < count; i++)
-        foreign += tuned_entry(request->tuned, i)->gpu.arch != request->goal.gpu->arch;
+        foreign += is_foreign(tuned_entry(request->tuned, i), request->goal.gpu);
     if (foreign)
         note(choice, "entries for another architecture than sm_%d: %d", request->goal.gpu->arch, foreign);
     if (skipped)

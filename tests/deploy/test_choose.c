@@ -91,6 +91,8 @@ static void another_gpus_entries_are_never_exact(void **state) {
     Gpu h200 = named_gpu("h200");
     Entry entry = invented_entry(linear(16), &h200, ANY, 1.5);
     assert_int_equal(choose(&entry, 1, linear(16), (Terms){0}).match, MMTUNE_NEARBY);
+    entry.gpu = (Gpu){0};
+    assert_int_equal(choose(&entry, 1, linear(16), (Terms){0}).match, MMTUNE_NEARBY);
     entry.gpu = named_gpu("a100");
     PlanChoice choice = choose(&entry, 1, linear(16), (Terms){0});
     assert_int_equal(choice.match, MMTUNE_PREDICTED);

@@ -1,4 +1,5 @@
 /* libmmtune on a fake driver, with a bundle that another process made: this one never loads NVRTC. */
+#include "base/files.h"
 #include "base/numbers.h"
 #include "deploy/mmtune.h"
 #include "engine/cuda/driver.h"
@@ -10,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static atomic_int *launches, *modules;
 
@@ -184,7 +186,38 @@ static void damaged_bundles_are_refused(void **state) {
     mmtune_close(library);
 }
 
-/* Last, since it compiles. */
+/* This and the next may compile, so they come last. Digits change most often, since such files still load. */
+static void mutated_bundles_give_a_plan_or_a_message(void **state) {
+    (void)state;
+    assert_int_equal(shell("rm -rf copy && cp -r bundle copy").status, 0);
+    unsigned seed = 1;
+    int outcomes[2] = {0};
+    for (int round = 0; round < 400; round++) {
+        const char *path = round % 2 ? "copy/tuned.json" : "copy/kernels.json";
+        Error err;
+        size_t size;
+        char *text = file_read(path, 1 << 20, &size, &err);
+        assert_non_null(text);
+        char *at = text + (size_t)rand_r(&seed) % size, *digit = strpbrk(at, "0123456789");
+        if (digit && round % 8 < 6) at = digit;
+        char original = *at;
+        *at = (char)(at == digit ? '0' + rand_r(&seed) % 10 : rand_r(&seed));
+        assert_true(file_write_atomic(path, text, size, FILE_DISPOSABLE, &err));
+        mmtune_library *library;
+        mmtune_plan *plan = NULL;
+        bool ok = !mmtune_open("copy", NULL, &library) && !mmtune_plan_create(library, &DECODE, &plan);
+        assert_true(ok ? mmtune_run(plan, &ARGS, NULL) == MMTUNE_OK
+                       : strstr(mmtune_last_error(), "copy/") != NULL);
+        outcomes[ok]++;
+        mmtune_plan_destroy(plan);
+        mmtune_close(library);
+        *at = original;
+        assert_true(file_write_atomic(path, text, size, FILE_DISPOSABLE, &err));
+        free(text);
+    }
+    assert_true(outcomes[false] > 0 && outcomes[true] > 0);
+}
+
 static void another_generators_cubins_are_reported_and_not_run(void **state) {
     (void)state;
     ShellResult edit = shell("rm -rf copy && cp -r bundle copy && truncate -s 0 copy/*.cubin && "
@@ -222,6 +255,7 @@ int main(void) {
         cmocka_unit_test(damaged_bundles_are_refused),
         cmocka_unit_test(bundling_never_overwrites_a_tuned_file),
         cmocka_unit_test(the_shared_library_exports_only_its_own_names),
+        cmocka_unit_test(mutated_bundles_give_a_plan_or_a_message),
         cmocka_unit_test(another_generators_cubins_are_reported_and_not_run),
     };
     return cmocka_run_group_tests(tests, set_up, scratch_leave);
