@@ -49,20 +49,20 @@ typedef enum {
     INT_B_UP_OFFSET, /* and in B, which may be a copy */
 
     /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. */
-    INT_REPACK_A_BLOCKS, /* the blocks after these copy B */
-    INT_REPACK_A_CHUNKS, /* of 16 bytes, in the whole copy */
+    INT_REPACK_A_BLOCKS,  /* the blocks after these copy B */
+    INT_REPACK_A_THREADS, /* along x across x layers */
     INT_REPACK_A_LINE_LENGTH,
-    DIVISOR_SLOTS(INT_REPACK_A_LINE_CHUNKS),
-    DIVISOR_SLOTS(INT_REPACK_A_LINES),
-    INT_REPACK_B_CHUNKS,
+    DIVISOR_SLOTS(INT_REPACK_A_ALONG),
+    DIVISOR_SLOTS(INT_REPACK_A_ACROSS),
+    INT_REPACK_B_THREADS,
     INT_REPACK_B_LINE_LENGTH,
-    DIVISOR_SLOTS(INT_REPACK_B_LINE_CHUNKS),
-    DIVISOR_SLOTS(INT_REPACK_B_LINES),
+    DIVISOR_SLOTS(INT_REPACK_B_ALONG),
+    DIVISOR_SLOTS(INT_REPACK_B_ACROSS),
     INT_COUNT
 } IntArg;
 
 /* From one of A's repack arguments to B's. */
-enum { REPACK_ARG_STRIDE = INT_REPACK_B_CHUNKS - INT_REPACK_A_CHUNKS };
+enum { REPACK_ARG_STRIDE = INT_REPACK_B_THREADS - INT_REPACK_A_THREADS };
 
 /* Strides are in elements. */
 typedef enum {

@@ -57,21 +57,20 @@ static void add_repack(Planner *p, const Matrix *const from[2], const Matrix to[
     for (int i = MAP_A; i <= MAP_B; i++) {
         const Matrix *x = from[i];
         if (!x) continue;
-        /* Threads go along the source's lines: a chunk each, or to transpose, a few chunks across them. */
+        /* Each thread takes a few chunks: of one line, or to transpose, across the lines. */
         bool transposes = x->k_major != to[i].k_major;
-        int64_t per_chunk = 16 / dtype_bytes(x->dtype),
-                per_block = REPACK_THREADS * (transposes ? 1 : REPACK_THREAD_CHUNKS);
-        int64_t along = transposes ? x->side : CEIL_DIV(matrix_line_length(x), per_chunk);
-        int64_t across = transposes ? CEIL_DIV(x->k, per_chunk * REPACK_THREAD_CHUNKS) : matrix_lines(x);
+        int64_t per_thread = REPACK_THREAD_CHUNKS * 16 / dtype_bytes(x->dtype);
+        int64_t along = transposes ? x->side : CEIL_DIV(matrix_line_length(x), per_thread);
+        int64_t across = transposes ? CEIL_DIV(x->k, per_thread) : matrix_lines(x);
         int shift = i * REPACK_ARG_STRIDE;
         set_matrix(launch, (Pointer)(PTR_A + i), x->address, &x->storage);
         set_matrix(launch, (Pointer)(PTR_C + i), to[i].address, &to[i].storage);
-        launch->args.ints[INT_REPACK_A_CHUNKS + shift] = (int32_t)(along * across * x->layers);
+        launch->args.ints[INT_REPACK_A_THREADS + shift] = (int32_t)(along * across * x->layers);
         launch->args.ints[INT_REPACK_A_LINE_LENGTH + shift] =
             (int32_t)(transposes ? x->k : matrix_line_length(x));
-        set_divisor(&launch->args, INT_REPACK_A_LINE_CHUNKS + shift, along);
-        set_divisor(&launch->args, INT_REPACK_A_LINES + shift, across);
-        launch->blocks += (int)CEIL_DIV(along * across * x->layers, per_block);
+        set_divisor(&launch->args, INT_REPACK_A_ALONG + shift, along);
+        set_divisor(&launch->args, INT_REPACK_A_ACROSS + shift, across);
+        launch->blocks += (int)CEIL_DIV(along * across * x->layers, REPACK_THREADS);
         if (i == MAP_A) launch->args.ints[INT_REPACK_A_BLOCKS] = launch->blocks;
     }
 }
@@ -209,9 +208,11 @@ static void add_chunk(Planner *p, const Chunk *chunk) {
 
 static KernelSpec repack_spec(const Problem *problem, const KernelSpec *reader) {
     static const DType of_size[] = {[1] = DTYPE_E4M3, [2] = DTYPE_BF16, [4] = DTYPE_FP32};
+    Config config = config_default(FAMILY_SIMT);
+    config.blocks_per_sm = dtype_bytes(problem->dtype) == 1 ? 2 : 4; /* enough loads in flight */
     return (KernelSpec){.kind = KERNEL_REPACK,
                         .arch = reader->arch,
-                        .config = config_default(FAMILY_SIMT),
+                        .config = config,
                         .dtype = of_size[dtype_bytes(problem->dtype)],
                         .b_dtype = of_size[dtype_bytes(problem->dtype)],
                         .out_dtype = of_size[dtype_bytes(reader->dtype)],

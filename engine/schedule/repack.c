@@ -12,30 +12,28 @@ typedef struct {
     int args;    /* from A's arguments to this operand's */
 } Copy;
 
-/* Where a thread works: `index` counts along the source's lines, then across them, then through the layers.
- */
+/* Threads are numbered along the source's lines, then across them, then through the layers. */
 typedef struct {
     Expr *exists, *along, *across, *layer;
 } Spot;
 
 typedef struct {
-    Spot spot;
-    Expr *from;       /* a byte offset */
-    Expr *bytes_left; /* in the line, from here */
-    Expr *shift;      /* of `from` past a 16-byte boundary */
-    Expr *is_inner;   /* the aligned chunks that cover it lie wholly in the line */
-    Buffer *words;    /* those chunks, or else its elements one by one */
+    Expr *place;    /* of its first element in the line */
+    Expr *left;     /* elements from there on; none if the chunk does not exist */
+    Expr *is_inner; /* the aligned chunks that cover it lie wholly in the line */
+    Buffer *words;  /* those chunks, or else its elements one by one */
 } Chunk;
 
 static Expr *copy_arg(const Copy *c, IntArg of_a) {
     return expr_int_arg(c->ir, (IntArg)((int)of_a + c->args));
 }
 
-static Spot locate(const Copy *c, Expr *index) {
-    Divisor along = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_LINE_CHUNKS + c->args));
-    Divisor across = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_LINES + c->args));
+static Spot locate(const Copy *c, Expr *block) {
+    Expr *index = plus(ir_let_upto("first", times(block, REPACK_THREADS), MAX_EXTENT), c->ir->thread);
+    Divisor along = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_ALONG + c->args));
+    Divisor across = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_ACROSS + c->args));
     Expr *passed = ir_let("passed", divided(index, along)), *layer = ir_let("layer", divided(passed, across));
-    return (Spot){.exists = is_less(index, copy_arg(c, INT_REPACK_A_CHUNKS)),
+    return (Spot){.exists = is_less(index, copy_arg(c, INT_REPACK_A_THREADS)),
                   .along = ir_let_upto("along", minus(index, times(passed, along.value)), MAX_EXTENT),
                   .across = ir_let_upto("across", minus(passed, times(layer, across.value)), MAX_EXTENT),
                   .layer = layer};
@@ -78,29 +76,24 @@ static Operand gathered_chunk(const Copy *c, Buffer *elements) {
     return words;
 }
 
-static Chunk locate_chunk(const Copy *c, Expr *index) {
-    Chunk k = {.spot = locate(c, index), .words = zeroed_words(c)};
-    Expr *place = times(k.spot.along, 16 / c->element);
-    k.from = ir_let("from", element_offset(c->from, k.spot.layer, k.spot.across, place));
-    k.bytes_left = times(minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), place), c->element);
-    k.shift = ir_let("shift", modulo(plus(k.from, expr_misalignment(c->ir, c->from)), 16));
-    Expr *reach = choose(is_equal(k.shift, 0), 16, minus(expr_int(c->ir, 32), k.shift));
-    Expr *starts_inside = is_less(k.shift, plus(times(k.spot.along, 16), 1));
-    k.is_inner = ir_let("is_inner", both(starts_inside, is_less(reach, plus(k.bytes_left, 1))));
-    return k;
-}
-
-static void load_chunk(const Copy *c, const Chunk *k) {
+/* `line` is the byte offset of the chunk's line, which starts `shift` bytes past a 16-byte boundary. */
+static Chunk load_chunk(const Copy *c, Expr *line, Expr *shift, Expr *place, Expr *length) {
     Ir *ir = c->ir;
+    Chunk k = {.place = place, .left = ir_let("left", minus(length, place)), .words = zeroed_words(c)};
+    Expr *from = plus(line, times(place, c->element)), *is_shifted = is_less(expr_int(ir, 0), shift);
+    Expr *reach = over(minus(times(plus(is_shifted, 1), 16), shift), c->element);
+    k.is_inner = ir_let("is_inner", both(either(is_not(is_shifted), is_less(expr_int(ir, 0), place)),
+                                         is_less(reach, plus(k.left, 1))));
     for (int half = 0; half < 2; half++) {
-        ir_if(ir, both(both(k->spot.exists, k->is_inner), is_less(expr_int(ir, half - 1), k->shift)));
-        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(k->words, 4 * half, 4),
-                operand_at(c->from, plus(minus(k->from, k->shift), 16 * half)), operand_of(ir, 16));
+        ir_if(ir, half ? both(k.is_inner, is_shifted) : k.is_inner);
+        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(k.words, 4 * half, 4),
+                operand_at(c->from, plus(minus(from, shift), 16 * half)), operand_of(ir, 16));
         ir_end(ir);
     }
-    ir_if(ir, both(k->spot.exists, is_not(k->is_inner)));
-    gather(c, k->words, k->from, expr_int(ir, c->element), over(k->bytes_left, c->element));
+    ir_if(ir, is_not(k.is_inner));
+    gather(c, k.words, from, expr_int(ir, c->element), k.left);
     ir_end(ir);
+    return k;
 }
 
 static Expr *difference(Expr *a, Expr *b) {
@@ -121,12 +114,12 @@ static void split_value(Expr *word, Expr *pieces[SPLIT_PIECES]) {
     pieces[2] = choose(is_special, x, difference(rest, pieces[1]));
 }
 
-static void store_chunk(const Copy *c, const Chunk *k) {
+static void store_chunk(const Copy *c, const Spot *spot, Expr *shift, const Chunk *k) {
     Ir *ir = c->ir;
     int pieces = spec_pieces(&ir->spec), count = 16 / c->element;
     Expr *split[SPLIT_PIECES][4];
-    ir_if(ir, k->spot.exists);
-    Operand words = words_realigned(k->words, k->shift), at_edge = gathered_chunk(c, k->words);
+    ir_if(ir, is_less(expr_int(ir, 0), k->left));
+    Operand words = words_realigned(k->words, shift), at_edge = gathered_chunk(c, k->words);
     for (int i = 0; i < 4; i++) {
         Expr *parts[SPLIT_PIECES];
         words.values[i] = ir_let("word", choose(k->is_inner, words.values[i], at_edge.values[i]));
@@ -135,40 +128,42 @@ static void store_chunk(const Copy *c, const Chunk *k) {
             split[piece][i] = parts[piece];
     }
     for (int piece = 0; piece < pieces; piece++) {
-        Expr *to = element_offset(c->to, plus(times(k->spot.layer, pieces), piece), k->spot.across,
-                                  times(k->spot.along, count));
+        Expr *to = element_offset(c->to, plus(times(spot->layer, pieces), piece), spot->across, k->place);
         ir_emit(ir, I_STORE_GLOBAL, pieces > 1 ? words_packed(ir, DTYPE_BF16, 4, split[piece]) : words,
                 operand_at(c->to, to), operand_of(ir, count * dtype_bytes(c->to->dtype)));
     }
     ir_end(ir);
 }
 
-static void realign(const Copy *c, Expr *block) {
+/* A thread's chunks lie in one line, so they share their addresses' arithmetic. */
+static void realign(const Copy *c, const Spot *spot) {
     Ir *ir = c->ir;
-    Expr *first = ir_let_upto("first", times(block, REPACK_THREADS * REPACK_THREAD_CHUNKS), MAX_EXTENT);
+    Expr *line = ir_let("line", element_offset(c->from, spot->layer, spot->across, expr_int(ir, 0)));
+    Expr *shift = ir_let("shift", modulo(plus(line, expr_misalignment(ir, c->from)), 16));
+    Expr *length = ir_let("length", choose(spot->exists, copy_arg(c, INT_REPACK_A_LINE_LENGTH), 0));
     Chunk chunks[REPACK_THREAD_CHUNKS];
-    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-        chunks[i] = locate_chunk(c, plus(plus(first, ir->thread), i * REPACK_THREADS));
-    schedule_await_predecessor(ir, 2, (Expr *[]){chunks[0].shift, chunks[REPACK_THREAD_CHUNKS - 1].is_inner});
+    schedule_await_predecessor(ir, 2, (Expr *[]){shift, length});
     schedule_admit_successor(ir, PDL_EARLY);
-    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-        load_chunk(c, &chunks[i]);
+    for (int i = 0; i < REPACK_THREAD_CHUNKS; i++) {
+        Expr *chunk = plus(spot->along, times(copy_arg(c, INT_REPACK_A_ALONG), i));
+        chunks[i] = load_chunk(c, line, shift,
+                               ir_let_upto("place", times(chunk, 16 / c->element), MAX_EXTENT + 64), length);
+    }
     schedule_admit_successor(ir, PDL_LATE);
     for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-        store_chunk(c, &chunks[i]);
+        store_chunk(c, spot, shift, &chunks[i]);
 }
 
 /* A warp reads neighbours from each of the source's lines, and each thread writes whole sectors along K. */
-static void transpose(const Copy *c, Expr *block) {
+static void transpose(const Copy *c, const Spot *spot) {
     Ir *ir = c->ir;
     int count = 16 / c->element;
-    Spot spot = locate(c, plus(ir_let_upto("first", times(block, REPACK_THREADS), MAX_EXTENT), ir->thread));
-    Expr *first_k = times(spot.across, count * REPACK_THREAD_CHUNKS);
-    Expr *left = choose(spot.exists, minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), first_k), 0);
+    Expr *first_k = times(spot->across, count * REPACK_THREAD_CHUNKS);
+    Expr *left = choose(spot->exists, minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), first_k), 0);
     Expr *step = element_offset(c->from, expr_int(ir, 0), expr_int(ir, 1), expr_int(ir, 0));
-    Expr *from = ir_let("from", element_offset(c->from, spot.layer, first_k, spot.along));
+    Expr *from = ir_let("from", element_offset(c->from, spot->layer, first_k, spot->along));
     Buffer *elements[REPACK_THREAD_CHUNKS];
-    schedule_await_predecessor(ir, 1, &spot.across);
+    schedule_await_predecessor(ir, 1, (Expr *[]){spot->across});
     schedule_admit_successor(ir, PDL_EARLY);
     for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
         gather(c, elements[i] = zeroed_words(c), plus(from, times(step, i * count)), step,
@@ -177,7 +172,7 @@ static void transpose(const Copy *c, Expr *block) {
     for (int i = 0; i < REPACK_THREAD_CHUNKS; i++) {
         ir_if(ir, is_less(expr_int(ir, i * count), left));
         ir_emit(ir, I_STORE_GLOBAL, gathered_chunk(c, elements[i]),
-                operand_at(c->to, element_offset(c->to, spot.layer, spot.along, plus(first_k, i * count))),
+                operand_at(c->to, element_offset(c->to, spot->layer, spot->along, plus(first_k, i * count))),
                 operand_of(ir, 16));
         ir_end(ir);
     }
@@ -189,8 +184,8 @@ void schedule_repack(Ir *ir) {
         Copy copy = {ir, ir_global(ir, (Pointer)(PTR_A + i)), ir_global(ir, (Pointer)(PTR_C + i)),
                      dtype_bytes(ir->spec.dtype), i * REPACK_ARG_STRIDE};
         ir_if(ir, i == MAP_A ? copies_a : is_not(copies_a));
-        (buffer_inner_dim(copy.from) == DIM_COL ? realign : transpose)(
-            &copy, i == MAP_A ? ir->block : minus(ir->block, a_blocks));
+        Spot spot = locate(&copy, i == MAP_A ? ir->block : minus(ir->block, a_blocks));
+        (buffer_inner_dim(copy.from) == DIM_COL ? realign : transpose)(&copy, &spot);
         ir_end(ir);
     }
 }
