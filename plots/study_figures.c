@@ -185,7 +185,9 @@ static int count_timed(const Study *study, Method method) {
 
 /* For a study that none of the named figures covers. */
 static const FigureKind *general_kind(const View *view) {
-    return view->knob_count == 2 ? &figure_heat_map : view->shown[0]->names ? &figure_bars : &figure_curve;
+    return view->knob_count == 2           ? &figure_heat_map
+           : view->study->varied[0]->names ? &figure_bars
+                                           : &figure_curve;
 }
 
 bool add_study_figures(Gallery *gallery, const Study *study, const char *directory, Error *err) {

@@ -31,8 +31,8 @@ typedef struct Member {
 } Member;
 
 #define MEMBER(name, type, field, as)                                                                        \
-    .key = name, .offset = offsetof(type, field), .size = sizeof(((type *)0)->field), .kind = as
-#define PRESENT_IF(type, field) .flag = offsetof(type, field) + 1
+    .key = (name), .offset = offsetof(type, field), .size = sizeof(((type *)0)->field), .kind = (as)
+#define PRESENT_IF(type, field) .flag = (offsetof(type, field) + 1)
 
 /* Compact text for the caller to free. */
 char *json_encode(const Member *members, const void *record, Error *err);

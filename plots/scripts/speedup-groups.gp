@@ -20,7 +20,7 @@ do for [format in 'png svg'] {
     problem(value) = column('is_group') > 0 ? NaN : value
     group(value) = column('is_group') > 0 ? value : NaN
     ratio(row) = column('graph') > 0 ? column('graph') : column('alone')
-    plot data using (problem(ratio(0))):'row' with points linestyle 1 title 'a problem', \
+    plot data using (problem(ratio(0))):'row' with points linestyle 1 linecolor rgb faded(crowd ? sky : blue, 0.3) title 'a problem', \
          data using (group(ratio(0))):(column('row') - 0.36):(0):(0.72) with vectors nohead linewidth 3 linecolor rgb vermilion \
              title 'mean', \
          data using (group(column('alone'))):'row' with points pointtype 12 pointsize 1.3 linewidth 1.5 linecolor rgb ink title 'mean alone', \

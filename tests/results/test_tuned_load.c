@@ -236,7 +236,7 @@ static void the_plain_parser_agrees_with_cjson(void **state) {
         assert_true(reference && end == plain_end);
         assert_string_equal(ours, theirs);
         assert_true(!plain->child->child ||
-                    plain->child->child->valuedouble == reference->child->child->valuedouble);
+                    (reference && plain->child->child->valuedouble == reference->child->child->valuedouble));
         free(ours);
         free(theirs);
         cJSON_Delete(reference);

@@ -235,7 +235,7 @@ static void trials_read_back(void **state) {
                          .reason = "a\n\"b\""}};
     scratch_write("log", "{\"from\": \"another version\"}\n{\"problem\": {\"m\"");
     assert_true(trials_append("log", written, 2, &err));
-    Trial read[4], *next = read;
+    Trial read[4] = {0}, *next = read;
     int64_t unread;
     assert_true(trials_read("log", keep_trial, &next, &unread, &err) && next == read + 2 && unread == 1);
     assert_true(problem_compare(&read[0].problem, &entry.problem) == 0 &&
