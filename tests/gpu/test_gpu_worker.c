@@ -115,7 +115,7 @@ static Gpu gpu;
 /* One tile wide, so that its last rows are its last tile. */
 static Trial open_plain_problem(Worker *chosen) {
     Problem problem = problem_matmul(512, 64, 4096, "TN", DTYPE_BF16);
-    const char *pins = gpu.arch == 90 ? "family=wgmma tile_m=64 tile_n=64 tile_group=8"
+    const char *pins = gpu.arch == 90 ? "family=wgmma tile_m=64 tile_n=64 swap=off tile_group=8"
                                       : "family=mma tile_m=64 tile_n=64 tile_group=8";
     Trial trial = {0};
     EXPECT(gpu_test_config(&problem, &gpu, pins, &trial.config, &err) && worker_open(chosen, &problem, &err));
