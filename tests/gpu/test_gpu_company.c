@@ -14,7 +14,7 @@ enum { FREE_SMS = 4, MAX_SMS = 1024, REPLAYS = 1000, STREAMS = 3, REPEATS = 30 }
 
 static const char *const subjects[] = {
     "family=wgmma split_k=4 reduction=serial grid=tiles cluster_m=1 cluster_n=1 pdl=early",
-    "family=wgmma split_k=4 reduction=serial grid=persistent cluster_m=1 cluster_n=1 pdl=late",
+    "family=wgmma split_k=4 reduction=last grid=persistent cluster_k=1 cluster_m=1 cluster_n=1 pdl=late",
     "family=wgmma split_k=4 reduction=atomic cluster_m=1 cluster_n=1 pdl=early",
     "family=wgmma split_k=4 reduction=last cluster_k=1 cluster_m=1 cluster_n=1 pdl=early load_a=repack",
     "family=wgmma split_k=2 reduction=cluster pdl=early",
