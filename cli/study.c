@@ -61,8 +61,9 @@ static bool measure(Study *study, const Goal *goal, Lab *lab, Bugs *bugs, Error 
                      .context = bugs};
     fprintf(stderr, "measuring %d points\n", study->point_count);
     bool ok = study_measure(study, &search, err);
-    if (search.counters_refusal.kind != ERR_NONE)
-        fprintf(stderr, "mmtune: bank conflicts are recorded as absent: %s\n", search.counters_refusal.text);
+    for (int gap = 0; gap < GAP_COUNT; gap++)
+        if (search.gaps[gap].kind != ERR_NONE)
+            fprintf(stderr, "mmtune: %s are recorded as absent: %s\n", gap_names[gap], search.gaps[gap].text);
     search_destroy(&search);
     return ok;
 }

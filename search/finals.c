@@ -90,13 +90,12 @@ static bool disqualify(Search *search, const Race *race) {
     return any;
 }
 
-static bool crown(Search *search, Race *race, int index, bool counters, Winner *winner, Error *err) {
-    if (index < 0) return true;
+static Winner crown(Search *search, Race *race, int index, bool counters) {
+    if (index < 0) return (Winner){0};
     Trial *trial = &race->trials[index];
-    if (counters && !search_count_conflicts(search, trial, 1, err)) return false;
-    *winner = (Winner){trial->outcome == OUTCOME_OK, trial->config,  trial->timing, trial->counters,
-                       race->accuracy[index],        race->throttled};
-    return true;
+    if (counters) search_count_conflicts(search, trial, 1);
+    return (Winner){true,           trial->config, trial->timing, trial->counters, race->accuracy[index],
+                    race->throttled};
 }
 
 /* A winner that only needs more workspace than this sweep allows has not been beaten. */
@@ -122,10 +121,9 @@ bool finals_run(Search *search, const Entry *earlier, bool counters, Entry *entr
     if (best >= 0 && atomic >= 0 &&
         timing_sum_us(&race.trials[atomic].timing) >= timing_sum_us(&race.trials[best].timing))
         atomic = -1;
-    if (!crown(search, &race, best, counters, &entry->best, err) ||
-        !crown(search, &race, atomic, counters, &entry->atomic, err) ||
-        !search_report(search, race.trials, race.count, err))
-        return false;
+    entry->best = crown(search, &race, best, counters);
+    entry->atomic = crown(search, &race, atomic, counters);
+    if (!search_report(search, race.trials, race.count, err)) return false;
     if (!entry->best.present && !entry->atomic.present)
         return error_set(err, ERR_ILLEGAL, "none of %d candidates passed; the last was %.300s", search->count,
                          search->last_failure.text);

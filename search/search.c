@@ -7,6 +7,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+const char *const gap_names[GAP_COUNT] = {"cuBLASLt's times", "bank conflicts"};
+
 enum { SCREEN_BATCH = 16 };
 
 void search_destroy(Search *search) {
@@ -37,7 +39,7 @@ Point *search_find(const Search *search, const Config *config) {
 }
 
 static bool add_point(Search *search, const Config *config, Error *err) {
-    if (search->count == search->capacity) {
+    if (!search->points || search->count == search->capacity) {
         size_t capacity = (size_t)MAX(256, 2 * search->capacity);
         Point *points = realloc(search->points, capacity * sizeof *points);
         if (points) search->points = points;
@@ -75,14 +77,20 @@ bool search_build(Search *search, Trial *trial, Error *err) {
     return true;
 }
 
-bool search_count_conflicts(Search *search, Trial *trials, int count, Error *err) {
-    for (int i = 0; i < count && search->counters_refusal.kind == ERR_NONE; i++) {
-        if (trials[i].outcome != OUTCOME_OK || search->lab->count_conflicts(search->lab, &trials[i], 1, err))
-            continue;
-        if (err->kind != ERR_MISSING) return false;
-        search->counters_refusal = *err;
+void search_count_conflicts(Search *search, Trial *trials, int count) {
+    Error *gap = &search->gaps[GAP_COUNTERS];
+    for (int i = 0; i < count && gap->kind == ERR_NONE; i++) {
+        /* A copy, since what befalls a kernel under the profiler does not undo its checks. */
+        Trial profiled = trials[i];
+        Error why;
+        if (profiled.outcome != OUTCOME_OK) continue;
+        if (!search->lab->count_conflicts(search->lab, &profiled, 1, &why))
+            *gap = why;
+        else if (profiled.outcome != OUTCOME_OK)
+            error_format(gap, ERR_CUDA, "%s", profiled.reason);
+        else
+            trials[i].counters = profiled.counters;
     }
-    return true;
 }
 
 bool search_report(Search *search, Trial *trials, int count, Error *err) {
@@ -103,7 +111,7 @@ static void keep_faster(Pick *record, const Pick *pick) {
 static bool screen(Search *search, Trial *trials, int count, Error *err) {
     if (count == 0) return true;
     if (!search->lab->screen(search->lab, trials, count, search->fastest_reproducible.us, err)) return false;
-    if (search->count_all && !search_count_conflicts(search, trials, count, err)) return false;
+    if (search->count_all) search_count_conflicts(search, trials, count);
     for (const Trial *trial = trials; trial < trials + count; trial++) {
         if (trial->outcome != OUTCOME_OK) continue;
         Pick measured = {trial->config, timing_sum_us(&trial->timing)};

@@ -13,6 +13,11 @@ typedef struct {
     double sum_us; /* in a graph plus alone; INFINITY if it failed */
 } Point;
 
+/* Figures that a search goes on without. */
+typedef enum { GAP_BASELINE, GAP_COUNTERS, GAP_COUNT } Gap;
+
+extern const char *const gap_names[GAP_COUNT];
+
 /* Hears of every trial. Returning false ends the search with that error. */
 typedef bool TrialSink(void *context, const Trial *trials, int count, Error *err);
 
@@ -34,7 +39,7 @@ typedef struct {
     Shortlist leaders;                  /* by measured time */
     Pick fastest, fastest_reproducible; /* `us` is the measured sum, or 0 while there is none */
     Error last_failure;                 /* of a candidate */
-    Error counters_refusal;             /* ERR_MISSING once the system has refused counters */
+    Error gaps[GAP_COUNT];              /* why each is absent, or ERR_NONE */
 } Search;
 
 void search_destroy(Search *search);
@@ -54,7 +59,7 @@ bool search_try(Search *search, const Pick *picks, int count, const char *stage,
 Trial search_trial(const Search *search, const Pick *pick, const char *stage);
 /* Waits for the trial's kernels. Where they cannot be had it sets the trial's outcome, and succeeds. */
 bool search_build(Search *search, Trial *trial, Error *err);
-/* Sets the counters of the trials that are ok. A refusal by the system is noted, and is no failure. */
-bool search_count_conflicts(Search *search, Trial *trials, int count, Error *err);
+/* Sets the counters of the trials that are ok. A failure leaves a gap. */
+void search_count_conflicts(Search *search, Trial *trials, int count);
 /* Stamps finished trials with the time, and passes them to the sink. */
 bool search_report(Search *search, Trial *trials, int count, Error *err);

@@ -104,26 +104,26 @@ static void record(StudyPoint *point, const Trial *trial) {
 static bool measure_heat(Study *study, Search *search, int *next, Error *err) {
     Race race = {.equal_samples = true};
     StudyPoint *runners[MAX_FINALISTS];
-    while (*next < study->point_count && race.count < MAX_FINALISTS) {
+    int count = 0;
+    while (*next < study->point_count && count < MAX_FINALISTS) {
         StudyPoint *point = &study->points[(*next)++];
         if (*point->reason) continue;
-        Trial *trial = &race.trials[race.count];
+        Trial *trial = &race.trials[count];
         *trial = search_trial(search, &(Pick){point->config, point->predicted_us}, "study");
         config_normalize(&trial->config);
         if (!search_build(search, trial, err)) return false;
         if (trial->outcome == OUTCOME_OK) {
-            runners[race.count++] = point;
+            runners[count++] = point;
             continue;
         }
         if (!search_report(search, trial, 1, err)) return false;
         record(point, trial);
     }
-    int count = race.count;
+    race.count = count;
     if (count == 0) return true;
-    if (!search->lab->race(search->lab, &race, err) ||
-        !search_count_conflicts(search, race.trials, count, err) ||
-        !search_report(search, race.trials, count, err))
-        return false;
+    if (!search->lab->race(search->lab, &race, err)) return false;
+    search_count_conflicts(search, race.trials, count);
+    if (!search_report(search, race.trials, count, err)) return false;
     for (int i = 0; i < count; i++)
         record(runners[i], &race.trials[i]);
     study->baseline = race.baseline.timing;

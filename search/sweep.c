@@ -30,7 +30,7 @@ typedef struct {
     int next, next_prefetch, done, complaints;
     double busy_until[MAX_LABS];
     double finals_seconds; /* what the last finals took */
-    bool counters_refused;
+    bool gap_is_known[GAP_COUNT];
     Error fatal;
 } Sweep;
 
@@ -142,6 +142,18 @@ static void prefetch(const Lane *lane) {
     }
 }
 
+/* What the machine lacks is said once; any other cause, for each problem. */
+static void note_gaps(Sweep *sweep, const Search *search) {
+    for (int gap = 0; gap < GAP_COUNT; gap++) {
+        const Error *why = &search->gaps[gap];
+        if (why->kind == ERR_NONE || sweep->gap_is_known[gap]) continue;
+        sweep->gap_is_known[gap] = why->kind == ERR_MISSING;
+        note(sweep, "%s are recorded as absent for %s: %s", gap_names[gap],
+             why->kind == ERR_MISSING ? "every problem" : problem_label(search->goal.problem).text,
+             why->text);
+    }
+}
+
 /* `*raced` is the file's entry on the way in, and NULL on the way out unless the new one displaces it. */
 static bool measure(Lane *lane, const SweepRow *row, double seconds, Entry *entry, const Entry **raced,
                     Error *err) {
@@ -169,10 +181,7 @@ static bool measure(Lane *lane, const SweepRow *row, double seconds, Entry *entr
     pthread_mutex_lock(&sweep->lock);
     if (ok) sweep->finals_seconds = entry->search_seconds - searched;
     sweep->result->compile_wait_seconds += search.compile_wait_seconds;
-    if (search.counters_refusal.kind != ERR_NONE && !sweep->counters_refused) {
-        sweep->counters_refused = true;
-        note(sweep, "bank conflicts are recorded as absent: %s", search.counters_refusal.text);
-    }
+    note_gaps(sweep, &search);
     pthread_mutex_unlock(&sweep->lock);
     search_destroy(&search);
     return ok;
@@ -190,12 +199,12 @@ static void tune_row(Lane *lane, SweepRow *row, double seconds) {
     Error err;
     bool ok = sweep->options->predict ? tune_predict(lane->lab, goal_for(sweep, row), &entry, &err)
                                       : measure(lane, row, seconds, &entry, &raced, &err);
-    ok = ok && tuned_append(sweep->options->path, &entry, raced, &err);
+    bool saved = ok && tuned_append(sweep->options->path, &entry, raced, &err);
 
     pthread_mutex_lock(&sweep->lock);
-    if (ok) {
+    if (saved) {
         fill_row(row, ROW_TUNED, &entry);
-    } else if (err.kind == ERR_SYSTEM || err.kind == ERR_MISSING || err.kind == ERR_INPUT) {
+    } else if (ok || err.kind == ERR_SYSTEM || err.kind == ERR_MISSING) {
         sweep->fatal = err; /* the next problem would meet it too */
     } else if (err.kind != ERR_NONE) {
         row->state = ROW_FAILED;

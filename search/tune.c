@@ -40,9 +40,10 @@ bool tune_search(Search *search, Strategy strategy, const Seeds *seeds, Error *e
     Lab *lab = search->lab;
     search->started = lab->now(lab);
     search_order(search, seeds->picks, seeds->count);
+    if (!lab->open(lab, search->goal.problem, err)) return false;
     Timing baseline;
-    return lab->open(lab, search->goal.problem, err) && lab->screen_baseline(lab, &baseline, err) &&
-           strategy_run(strategy, search, seeds, err);
+    if (!lab->screen_baseline(lab, &baseline, err)) search->gaps[GAP_BASELINE] = *err;
+    return strategy_run(strategy, search, seeds, err);
 }
 
 static bool first_that_builds(Lab *lab, const Goal *goal, int depth, Pick *chosen, Error *err) {

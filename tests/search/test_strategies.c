@@ -65,9 +65,9 @@ static void a_vast_space_needs_a_budget(void **state) {
     assert_false(strategy_is_feasible(STRATEGY_EXHAUSTIVE, &goal, false, &err));
     assert_non_null(strstr(err.text, "--budget"));
     assert_true(strategy_is_feasible(STRATEGY_EXHAUSTIVE, &goal, true, &err));
-    fake_search(fake, &problem, NULL, STRATEGY_EXHAUSTIVE, 2);
-    assert_in_range(fake->screenings, 32, 200);
-    assert_true(fake->seconds < 2.5);
+    fake_search(fake, &problem, NULL, STRATEGY_EXHAUSTIVE, 0.7);
+    assert_in_range(fake->screenings, 16, 200);
+    assert_true(fake->seconds < 1.5);
 }
 
 static void guided_tries_every_listed_combination(void **state) {
@@ -92,8 +92,8 @@ static void guided_improves_on_the_model_with_few_compiles(void **state) {
         double us = fake_search(fake, &problem, NULL, STRATEGY_GUIDED, INFINITY).timing.graph.us;
         assert_in_range(fake->compiles - compiles, 10, 48);
         double started = fake->seconds;
-        over_wider *= us / fake_search(fake, &problem, NULL, STRATEGY_GUIDED, 5).timing.graph.us;
-        assert_true(fabs(fake->seconds - started - 5.2) < 0.3);
+        over_wider *= us / fake_search(fake, &problem, NULL, STRATEGY_GUIDED, 2.5).timing.graph.us;
+        assert_true(fabs(fake->seconds - started - 2.7) < 0.3);
         over_seed *= us / uneven_us(fake, &problem, &seed.config);
     }
     assert_true(pow(over_seed, 0.25) < 0.98);
@@ -103,8 +103,8 @@ static void guided_improves_on_the_model_with_few_compiles(void **state) {
 static void reference_samples_widely_within_its_budget(void **state) {
     FakeLab *fake = *state;
     Problem problem = problem_matmul(384, 3072, 3072, "TN", DTYPE_BF16);
-    fake_search(fake, &problem, NULL, STRATEGY_REFERENCE, 8);
-    assert_true(fake->compiles > 250 && fake->seconds < 8.5);
+    fake_search(fake, &problem, NULL, STRATEGY_REFERENCE, 4);
+    assert_true(fake->compiles > 120 && fake->seconds < 4.5);
 }
 
 static Outcome large_tiles_spill(const Config *config) {

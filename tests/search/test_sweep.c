@@ -74,6 +74,7 @@ static void add(Fixture *f, int64_t m, int64_t n, int64_t k, int64_t calls) {
 
 static bool sweep_in(Fixture *f, Lab *const *labs, int count) {
     free(f->result.rows);
+    f->result.rows = NULL;
     f->options.started = f->fake->seconds;
     return sweep_run(&f->options, &f->workload, labs, count, &f->result, &f->err);
 }
@@ -220,9 +221,15 @@ static void an_interrupt_loses_only_the_problem_in_hand(void **state) {
     sweep(f, 2, 1);
 }
 
+static bool no_baseline(Lab *lab, Timing *timing, Error *err) {
+    (void)lab, (void)timing;
+    return error_set(err, ERR_CUDA, "cuBLASLt crashed");
+}
+
 static void one_problems_trouble_spares_the_rest(void **state) {
     Fixture *f = *state;
     f->fake->refuses_counters = true;
+    f->fake->lab.screen_baseline = no_baseline;
     add(f, 300000, 300000, 64, 1);
     add(f, 64, 64, 64, 1);
     add(f, 64, 128, 64, 1);
@@ -230,6 +237,8 @@ static void one_problems_trouble_spares_the_rest(void **state) {
     assert_non_null(strstr(f->notes, "300000x300000x64 TN bf16 failed: too large"));
     assert_false(stored(f, 1).best.counters.present);
     assert_null(strstr(strstr(f->notes, "not permitted") + 1, "not permitted"));
+
+    assert_non_null(strstr(f->notes, "absent for 64x128x64 TN bf16: cuBLASLt crashed"));
 
     f->fake->lab.gpu.arch = 52;
     sweep(f, 0, 0);
