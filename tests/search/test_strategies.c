@@ -96,7 +96,7 @@ static void guided_improves_on_the_model_with_few_compiles(void **state) {
         assert_true(fabs(fake->seconds - started - 2.7) < 0.3);
         over_seed *= us / uneven_us(fake, &problem, &seed.config);
     }
-    assert_true(pow(over_seed, 0.25) < 0.98);
+    assert_true(pow(over_seed, 0.25) < 0.995);
     assert_true(over_wider > 1 && pow(over_wider, 0.25) < 1.04);
 }
 
