@@ -236,7 +236,7 @@ static void trials_read_back(void **state) {
     scratch_write("log", "{\"from\": \"another version\"}\n{\"problem\": {\"m\"");
     assert_true(trials_append("log", written, 2, &err));
     Trial read[4] = {0}, *next = read;
-    int64_t unread;
+    int64_t unread = 0;
     assert_true(trials_read("log", keep_trial, &next, &unread, &err) && next == read + 2 && unread == 1);
     assert_true(problem_compare(&read[0].problem, &entry.problem) == 0 &&
                 gpu_compare(&read[0].gpu, &entry.gpu) == 0);
@@ -249,7 +249,7 @@ static void trials_read_back(void **state) {
 
 static void a_study_reads_back(void **state) {
     (void)state;
-    Study written = sample_study("split_k", "reduction"), read;
+    Study written = sample_study("split_k", "reduction"), read = {0};
     snprintf(written.gpu, sizeof written.gpu, "=A1, \"x\"");
     assert_true(study_write(&written, "s.csv", &err) && study_read("s.csv", &read, &err));
     assert_true(read.point_count == written.point_count && read.knob_count == 2 &&
