@@ -155,7 +155,7 @@ static const Value *evaluate_operation(Warp *warp, const Expr *e, Lanes lanes, V
     const Value *args[3] = {&zero, &zero, &zero};
     for (int i = 0; i < e->count; i++)
         args[i] = evaluate(warp, e->args[i], lanes, &scratch[i]);
-    result->last = args[0]->last | args[1]->last | args[2]->last;
+    result->last = args[0]->last || args[1]->last || args[2]->last ? WARP_THREADS - 1 : 0;
     for (int lane = 0; lane <= result->last; lane++)
         result->lanes[lane] =
             apply(e, lane_of(args[0], lane), lane_of(args[1], lane), lane_of(args[2], lane));

@@ -8,8 +8,9 @@ enum { MAX_RESIDENT = 3, MAX_SLICE = 400, REGISTER_FILE = 1 << 16, MAX_THREADS =
 
 typedef struct {
     Cluster resident[MAX_RESIDENT];
-    int resident_count;
-    int *order; /* of the clusters */
+    int resident_count, warp_count;
+    Warp *warps; /* of all those */
+    int *order;  /* of the clusters */
     int started, cluster_count;
     bool lands_early;
 } Schedule;
@@ -60,7 +61,7 @@ static void check_launch(Machine *machine, const Gpu *gpu) {
         check_tensor_map(machine, slot);
 }
 
-static void create_block(Machine *machine, Block *block) {
+static void create_block(Machine *machine, Block *block, Warp *warps) {
     Arena *arena = machine->arena;
     int bytes = machine->launch->smem_bytes;
     block->shared = (Region){.name = "shared memory",
@@ -69,7 +70,7 @@ static void create_block(Machine *machine, Block *block) {
                              .history = ARENA_NEW(arena, uint32_t, bytes),
                              .shared = true,
                              .writable = true};
-    block->warps = ARENA_NEW(arena, Warp, machine->warp_count);
+    block->warps = warps;
     for (Warp *warp = block->warps; warp < block->warps + machine->warp_count; warp++) {
         warp->variables = ARENA_NEW(arena, Value, machine->variable_count);
         warp->registers = ARENA_NEW(arena, Register, machine->register_count);
@@ -165,21 +166,12 @@ static void exit_warp(Warp *warp) {
     cluster_release_if_met(warp->machine, warp->block->cluster);
 }
 
-static int resident_warps(const Machine *machine, const Schedule *schedule) {
-    return schedule->resident_count * machine->launch->cluster * machine->warp_count;
-}
-
-static Warp *resident_warp(const Machine *machine, const Schedule *schedule, int i) {
-    int block = i / machine->warp_count, size = machine->launch->cluster;
-    return &schedule->resident[block / size].blocks[block % size].warps[i % machine->warp_count];
-}
-
 /* Gives a turn to each eager warp, or to one lazy one. Arriving at a barrier is progress too. */
 static bool take_turns(Machine *machine, const Schedule *schedule, bool lazy) {
-    int count = resident_warps(machine, schedule), first = random_below(&machine->random, count);
+    int count = schedule->warp_count, first = random_below(&machine->random, count);
     bool progress = false;
     for (int i = 0; i < count && !(lazy && progress); i++) {
-        Warp *warp = resident_warp(machine, schedule, (first + i) % count);
+        Warp *warp = &schedule->warps[(first + i) % count];
         if (!warp->depth || warp->lazy != lazy || warp->parked >= 0) continue;
         if (warp->waits_on && warp->waits_on->phase == warp->waits_in_phase) continue;
         progress |= warp_run(warp, 1 + random_below(&machine->random, MAX_SLICE)) || warp->parked >= 0;
@@ -191,8 +183,8 @@ static bool take_turns(Machine *machine, const Schedule *schedule, bool lazy) {
 static _Noreturn void report_deadlock(Machine *machine, const Schedule *schedule) {
     char text[sizeof machine->report->text] = "";
     const Stmt *last = NULL;
-    for (int i = 0; i < resident_warps(machine, schedule); i++) {
-        const Warp *warp = resident_warp(machine, schedule, i);
+    for (int i = 0; i < schedule->warp_count; i++) {
+        const Warp *warp = &schedule->warps[i];
         if (!warp->depth || warp->stmt == last) continue;
         last = warp->stmt;
         size_t used = strlen(text);
@@ -207,6 +199,17 @@ static _Noreturn void report_deadlock(Machine *machine, const Schedule *schedule
                   schedule->cluster_count, text);
 }
 
+static void create_residents(Machine *machine, Schedule *schedule) {
+    int size = machine->launch->cluster, count = schedule->resident_count * size;
+    Block *blocks = ARENA_NEW(machine->arena, Block, count);
+    schedule->warp_count = count * machine->warp_count;
+    schedule->warps = ARENA_NEW(machine->arena, Warp, schedule->warp_count);
+    for (int i = 0; i < count; i++)
+        create_block(machine, &blocks[i], &schedule->warps[i * machine->warp_count]);
+    for (int i = 0; i < schedule->resident_count; i++)
+        schedule->resident[i].blocks = &blocks[i * size];
+}
+
 static Schedule create_schedule(Machine *machine) {
     Random *random = &machine->random;
     int count = machine->launch->blocks / machine->launch->cluster,
@@ -215,11 +218,7 @@ static Schedule create_schedule(Machine *machine) {
                          .order = ARENA_NEW(machine->arena, int, count),
                          .cluster_count = count,
                          .lands_early = random_one_in(random, 2)};
-    for (int i = 0; i < schedule.resident_count; i++) {
-        schedule.resident[i].blocks = ARENA_NEW(machine->arena, Block, machine->launch->cluster);
-        for (int rank = 0; rank < machine->launch->cluster; rank++)
-            create_block(machine, &schedule.resident[i].blocks[rank]);
-    }
+    create_residents(machine, &schedule);
     bool backwards = random_one_in(random, 3);
     for (int i = 0; i < count; i++) {
         int other = backwards ? i : random_below(random, i + 1);

@@ -47,7 +47,7 @@ typedef struct {
 } Value;
 
 static inline Word lane_of(const Value *value, int lane) {
-    return value->lanes[lane & value->last];
+    return value->lanes[value->last ? lane : 0];
 }
 
 typedef struct {

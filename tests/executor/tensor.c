@@ -27,19 +27,18 @@ multiply_row(const Side *a, const Side *b, int depth, int row, int col, float su
     memcpy(sums, partial, sizeof partial);
 }
 
-/* Lane l holds rows l / 4 and l / 4 + 8, and of every eight columns the pair that starts at l % 4 * 2. */
-static void multiply(const Side *a, const Side *b, int depth, int width, Register **sums, bool accumulate) {
-    for (int col = 0; col < width; col += CORE_ROWS)
-        for (int row = 0; row < WARP_ROWS; row++) {
-            float products[CORE_ROWS];
-            multiply_row(a, b, depth, row, col, products);
-            for (int i = 0; i < CORE_ROWS; i++) {
-                Word *sum = &sums[col / 2 + row / 8 * 2 + i % 2]->value.lanes[row % 8 * 4 + i / 2];
-                Word before = accumulate ? *sum : 0;
-                uint32_t origin = MAX(garbage_origin(before), MAX(a->origins[row], b->origins[col + i]));
-                *sum = bits_of(float_of((uint32_t)before) + products[i]) | garbage(origin, ALL_BYTES);
-            }
+/* Eight columns from `col`. Lane l holds rows l / 4 and l / 4 + 8, and the pair that starts at l % 4 * 2. */
+static void multiply(const Side *a, const Side *b, int depth, int col, Register *sums[4], bool accumulate) {
+    for (int row = 0; row < WARP_ROWS; row++) {
+        float products[CORE_ROWS];
+        multiply_row(a, b, depth, row, col, products);
+        for (int i = 0; i < CORE_ROWS; i++) {
+            Word *sum = &sums[row / 8 * 2 + i % 2]->value.lanes[row % 8 * 4 + i / 2];
+            Word before = accumulate ? *sum : 0;
+            uint32_t origin = MAX(garbage_origin(before), MAX(a->origins[row], b->origins[col + i]));
+            *sum = bits_of(float_of((uint32_t)before) + products[i]) | garbage(origin, ALL_BYTES);
         }
+    }
 }
 
 /* Register r of lane l has a pair along K. Registers go down the `side` first, eight at a time, then along K.
@@ -69,7 +68,7 @@ bool run_mma(Warp *warp) {
     Register *sums[4];
     for (int i = 0; i < COUNT_OF(sums); i++)
         sums[i] = register_use(warp, operands[0].values[i]);
-    multiply(&a, &b, 16, CORE_ROWS, sums, true);
+    multiply(&a, &b, 16, 0, sums, true);
     return true;
 }
 
@@ -160,15 +159,18 @@ static Register *claim_accumulator(Warp *warp, const Expr *e, int width) {
 bool run_wgmma(Warp *warp) {
     int width = (int)operand_uniform(warp, 5, 0), needed = (int)operand_uniform(warp, 4, 0);
     check_shape(warp, width);
-    Register *sums[MAX_SIDE / 2] = {0};
-    for (int i = 0; i < width / 2; i++)
-        sums[i] = claim_accumulator(warp, warp->stmt->operands[0].values[i], width);
     Side a, b;
     read_side(warp, 1, warp->index % WARPGROUP_WARPS * WARP_ROWS, WARP_ROWS, needed, &a);
     /* A warp none of whose rows matter cannot be harmed by what it reads of B either. */
     read_side(warp, 2, 0, width, warp->index % WARPGROUP_WARPS * WARP_ROWS < needed ? width : 0, &b);
     int depth = DEPTH_BYTES / dtype_bytes((DType)operand_uniform(warp, 6, 0));
-    multiply(&a, &b, depth, width, sums, operand_uniform(warp, 3, 0));
+    bool accumulate = operand_uniform(warp, 3, 0);
+    for (int col = 0; col < width; col += CORE_ROWS) {
+        Register *sums[4];
+        for (int i = 0; i < COUNT_OF(sums); i++)
+            sums[i] = claim_accumulator(warp, warp->stmt->operands[0].values[col / 2 + i], width);
+        multiply(&a, &b, depth, col, sums, accumulate);
+    }
     return true;
 }
 
