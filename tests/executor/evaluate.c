@@ -163,8 +163,7 @@ static const Value *evaluate_operation(Warp *warp, const Expr *e, Lanes lanes, V
 }
 
 static const Value *evaluate_sum(Warp *warp, const Expr *e, Lanes lanes, Value *sum) {
-    sum->last = 0;
-    sum->lanes[0] = e->value;
+    *sum = (Value){.lanes = {e->value}};
     for (int i = 0; i < e->count; i++) {
         Value scratch;
         const Value *term = evaluate(warp, e->args[i], lanes, &scratch);
