@@ -8,7 +8,8 @@ Ir *kernel_schedule(Arena *arena, const KernelSpec *spec, Error *err) {
     Geometry geometry;
     if (!geometry_compute(spec, &geometry, err)) return NULL;
     Ir *ir = ir_create(arena, spec, &geometry);
-    (spec->kind == KERNEL_REPACK ? schedule_repack : schedule_wgmma)(ir);
+    static void (*const of_family[FAMILY_COUNT])(Ir *) = {schedule_wgmma, schedule_mma, schedule_simt};
+    (spec->kind == KERNEL_REPACK ? schedule_repack : of_family[spec->config.family])(ir);
     return ir;
 }
 

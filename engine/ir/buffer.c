@@ -28,6 +28,12 @@ Expr *buffer_tile_offset(const Buffer *b, Expr *layer, Expr *row, Expr *col) {
     return shared_offset(b, (Expr *[]){layer, row, col}, false);
 }
 
+Expr *buffer_register(Buffer *b, Expr *layer, Expr *row, Expr *col) {
+    int side = b->storage == STORAGE_FRAGMENT ? 8 : 1;
+    Expr *rows_before = plus(times(layer, b->shape[DIM_ROW] / side), over(row, side));
+    return reg(b, plus(times(rows_before, b->shape[DIM_COL] / side), over(col, side)));
+}
+
 static int layer_span(const Buffer *b) {
     int slabs = CEIL_DIV(b->shape[buffer_inner_dim(b)] * dtype_bytes(b->dtype), b->slab_bytes);
     return slabs * b->shape[buffer_outer_dim(b)] * b->pitch_bytes;
@@ -175,6 +181,8 @@ Buffer *ir_global(Ir *ir, Pointer pointer) {
         bool is_a = pointer == PTR_A;
         describe_matrix(ir, b, (int)pointer, is_a ? !spec->a_col_major : spec->b_col_major,
                         is_a ? INT_M : INT_N, INT_K);
+        if (!is_a && g->planes > 1)
+            b->extent[DIM_ROW] = plus(b->extent[DIM_ROW], expr_int_arg(ir, INT_B_UP_OFFSET));
         b->dtype = is_a ? spec->dtype : spec->b_dtype;
         b->align = is_a ? spec->a_align : spec->b_align;
         b->map = is_a ? MAP_A : MAP_B;

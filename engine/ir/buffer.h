@@ -28,7 +28,7 @@ struct Buffer {
 
     DType dtype;     /* of memory */
     int order[RANK]; /* allocation order: the dimensions, outermost first */
-    int shape[RANK]; /* of shared memory */
+    int shape[RANK]; /* of shared memory, and of registers that stage an operand */
 
     /* Registers. */
     Type type;
@@ -104,6 +104,9 @@ static inline int buffer_outer_dim(const Buffer *buffer) {
 Expr *buffer_offset(const Buffer *buffer, Expr *layer, Expr *row, Expr *col);
 /* The same without the swizzle, which is how TMA and wgmma are told where a tile starts. */
 Expr *buffer_tile_offset(const Buffer *buffer, Expr *layer, Expr *row, Expr *col);
+
+/* The register that holds an element of a staged operand; in a fragment, its share of that 8x8 matrix. */
+Expr *buffer_register(Buffer *buffer, Expr *layer, Expr *row, Expr *col);
 
 /* Of a shared buffer. */
 int buffer_bytes(const Buffer *buffer);

@@ -163,6 +163,10 @@ typedef struct {
     Expr *share, *mask;
 } Multicast;
 void ir_copy(Ir *ir, Scope scope, Operand to, Operand from, const Multicast *multicast);
+/* The block's copy from global memory to a pipeline's stage, or rather one of `parts` shares of its
+ * instructions. Only a ragged one may reach past the end of K. */
+enum { COPY_PART, COPY_PARTS, COPY_IS_RAGGED };
+void ir_copy_part(Ir *ir, Operand to, Operand from, Expr *part, int parts, bool is_ragged);
 /* `row_side` and `col_side` are (side, K) views; the first goes to the instruction's M side. The product
  * replaces the plane unless `accumulate` holds. */
 void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Operand col_side,

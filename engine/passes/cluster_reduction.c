@@ -28,7 +28,9 @@ static Operand inbox_at(const Exchange *x, Expr *split, int quad) {
 /* The inboxes lie in the stages, so every block's main loop must be over. */
 static void await_main_loops(const Exchange *x) {
     Ir *ir = x->ir;
-    int warps = ir->spec.config.consumers * WARPGROUP_WARPS;
+    bool has_roles = ir->spec.config.family == FAMILY_WGMMA;
+    int warps = has_roles ? ir->spec.config.consumers * WARPGROUP_WARPS : x->partial->warps;
+    if (!has_roles) ir_emit_bare(ir, I_SYNC_WARP); /* wgmma's own wait speaks for all lanes */
     Operand finished =
         barrier_at(ir_barriers(ir, "finished", 1, warps * ir->spec.cluster_k), expr_int(ir, 0));
     ir_if(ir, is_less(ir->lane, ir->spec.cluster_k));

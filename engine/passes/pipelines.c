@@ -1,4 +1,5 @@
 /* Pipelines become mbarrier operations, and the kernel gets the prologue that makes mbarriers usable. */
+#include "base/numbers.h"
 #include "engine/passes/passes.h"
 
 static void release(Ir *ir, const Pipeline *p, Expr *stage) {
@@ -11,10 +12,23 @@ static void release(Ir *ir, const Pipeline *p, Expr *stage) {
     ir_end(ir);
 }
 
+/* Without mbarriers, each slot is a group of cp.async, and the block's barrier also releases the slot before.
+ */
+static void lower_group_pipe(Ir *ir, const Stmt *stmt) {
+    if (stmt->pipe_op == PIPE_COMMIT) ir_emit_bare(ir, I_COPY_COMMIT);
+    if (stmt->pipe_op != PIPE_WAIT) return;
+    ir_emit(ir, I_COPY_WAIT, operand_of(ir, stmt->pipeline->stages - 2));
+    ir_emit(ir, I_SYNC_THREADS, operand_of(ir, 0), operand_of(ir, ir->geometry.footprint.threads));
+}
+
 static bool lower_pipe(Ir *ir, Stmt *stmt, void *context) {
     (void)context;
     if (stmt->kind != STMT_PIPE) return false;
     const Pipeline *p = stmt->pipeline;
+    if (!p->full) {
+        lower_group_pipe(ir, stmt);
+        return true;
+    }
     Expr *stage = modulo(stmt_value(stmt, 0), p->stages), *lap = over(stmt_value(stmt, 0), p->stages);
     switch (stmt->pipe_op) {
     case PIPE_ACQUIRE: /* a new barrier counts as having finished the phase before its first */
@@ -44,7 +58,7 @@ static void add_prologue(Ir *ir) {
     int arrays = 0;
     for (Buffer *b = ir->buffers; b; b = b->next) {
         if (!b->arrivals) continue;
-        open_one_thread(ir, arrays++ % WARPGROUP_WARPS);
+        open_one_thread(ir, arrays++ % MIN(WARPGROUP_WARPS, ir->geometry.footprint.threads / WARP_THREADS));
         for (int i = 0; i < b->shape[DIM_ROW]; i++)
             ir_emit(ir, I_BARRIER_INIT, barrier_at(b, expr_int(ir, i)), operand_of(ir, b->arrivals));
         ir_emit_bare(ir, I_FENCE_BARRIER_INIT);

@@ -75,6 +75,16 @@ static void write_matrices(const Stager *s, const Window *w, Expr *const *values
     }
 }
 
+static void write_pairs(const Stager *s, const Window *w, Expr *const *values) {
+    const Fragment *f = s->fragment;
+    for (int v = 0; v < f->count; v += 2)
+        if (in_window(f, w, v))
+            ir_emit(s->ir, I_STORE_SHARED, words_packed(s->ir, w->buffers[0]->dtype, 2, &values[v]),
+                    staged_at(s, w->buffers[0], plus(f->lane_row, f->rows[v] - w->row),
+                              plus(f->lane_col, f->cols[v] - w->col)),
+                    operand_of(s->ir, 4));
+}
+
 /* The swizzle alone leaves neighbouring rows of 32-bit values on the same banks. So stores go in twos, which
  * the lanes of every other row make in the opposite order. */
 static void write_words(const Stager *s, const Window *w, Buffer *buffer, Expr *const *values) {
@@ -115,8 +125,10 @@ static void stage_results(const Stager *s, const Window *w) {
         if (in_window(f, w, v)) results[v] = runs[taken / length].values[0][taken % length], taken++;
     if (w->buffers[0]->dtype == DTYPE_FP32)
         write_words(s, w, w->buffers[0], results);
-    else
+    else if (s->ir->spec.arch >= instructions[I_STORE_MATRIX].min_arch)
         write_matrices(s, w, results);
+    else
+        write_pairs(s, w, results);
 }
 
 static void store_by_tma(const Stager *s, const Window *w) {

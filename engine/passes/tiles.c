@@ -1,6 +1,7 @@
-/* Tile copies become TMA boxes, and tile products become wgmma instructions. Whether an operand is
+/* Tile copies become TMA boxes or loads, and tile products become wgmma or mma.sync. Whether an operand is
  * transposed, and every descriptor field, follows from its buffer's layout. */
 #include "base/numbers.h"
+#include "engine/passes/copies.h"
 #include "engine/passes/passes.h"
 
 static void lower_tma_load(Ir *ir, const Stmt *copy) {
@@ -56,11 +57,11 @@ static Operand descriptor(Ir *ir, const Operand *view, int row, int k) {
     return result;
 }
 
-/* The registers of the 64-row block that starts at `row`, in the instruction's order. */
-static Operand block_sums(const Fragment *f, int plane, int row, int cols) {
+/* The registers of one instruction's block, which starts at (row, col), in the instruction's order. */
+static Operand block_sums(const Fragment *f, int plane, int row, int col, int cols) {
     Operand sums = operand_registers(f->values, 0, cols / 2);
     for (int i = 0; i < sums.count; i++) {
-        int r = row + i / 2 % 2 * 8, c = i / 4 * 8 + i % 2;
+        int r = row + i / 2 % 2 * 8, c = col + i / 4 * 8 + i % 2;
         sums.values[i] =
             fragment_value(f, plane, f->transposed ? fragment_find(f, c, r) : fragment_find(f, r, c));
     }
@@ -73,7 +74,7 @@ static void lower_wgmma(Ir *ir, const Stmt *mma) {
     Opcode opcode = element == 2 ? I_WGMMA_16 : element == 1 ? I_WGMMA_8 : I_WGMMA_TF32;
     for (int k = 0; k < a->cols; k += 32 / element)
         for (int row = 0; row < a->rows; row += WGMMA_ROWS) {
-            Operand operands[] = {block_sums(mma->fragment, mma->plane, row, b->rows),
+            Operand operands[] = {block_sums(mma->fragment, mma->plane, row, 0, b->rows),
                                   descriptor(ir, a, row, k),
                                   descriptor(ir, b, 0, k),
                                   k ? operand_of(ir, 1) : mma->operands[2],
@@ -87,10 +88,38 @@ static void lower_wgmma(Ir *ir, const Stmt *mma) {
         }
 }
 
+static Operand matrices_of(Ir *ir, const Operand *view, int row, int rows) {
+    Expr *registers[4];
+    for (int i = 0; i < rows / 4; i++)
+        registers[i] = buffer_register(view->buffer, view->values[DIM_LAYER],
+                                       plus(view->values[DIM_ROW], row + i * 8 % rows),
+                                       plus(view->values[DIM_COL], i * 8 / rows * 8));
+    return operand_values(ir, rows / 4, registers);
+}
+
+/* Back and forth, so that each instruction shares an operand with the one before. */
+static void lower_mma_sync(Ir *ir, const Stmt *mma) {
+    const Operand *a = &mma->operands[0], *b = &mma->operands[1];
+    for (int col = 0; col < b->rows; col += 8)
+        for (int done = 0; done < a->rows; done += 16) {
+            int row = col / 8 % 2 ? a->rows - 16 - done : done;
+            ir_emit(ir, I_MMA, block_sums(mma->fragment, mma->plane, row, col, 8),
+                    matrices_of(ir, a, row, 16), matrices_of(ir, b, col, 8),
+                    operand_of(ir, a->buffer->dtype));
+        }
+}
+
+static void lower_copy(Ir *ir, const Stmt *copy) {
+    if (copy->operands[1].buffer->storage == STORAGE_GLOBAL)
+        (copy->scope == SCOPE_BLOCK ? lower_block_copy : lower_tma_load)(ir, copy);
+    else
+        (copy->scope == SCOPE_WARP ? lower_warp_copy : lower_thread_copy)(ir, copy);
+}
+
 static bool lower_tile(Ir *ir, Stmt *stmt, void *context) {
     (void)context;
-    if (stmt->kind == STMT_COPY) lower_tma_load(ir, stmt);
-    if (stmt->kind == STMT_MMA) lower_wgmma(ir, stmt);
+    if (stmt->kind == STMT_COPY) lower_copy(ir, stmt);
+    if (stmt->kind == STMT_MMA) (stmt->scope == SCOPE_WARP ? lower_mma_sync : lower_wgmma)(ir, stmt);
     return stmt->kind == STMT_COPY || stmt->kind == STMT_MMA;
 }
 

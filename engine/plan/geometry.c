@@ -14,7 +14,7 @@ void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int
     if (c->smem_epilogue == STAGE_OFF) return;
     int out_bytes = dtype_bytes(spec->out_dtype);
     int staged_bytes = c->smem_epilogue == STAGE_ACCUMULATOR ? 4 * g->planes : out_bytes;
-    g->stores_by_tma = c->smem_epilogue == STAGE_OUTPUT && spec->out_align == 16;
+    g->stores_by_tma = c->family == FAMILY_WGMMA && c->smem_epilogue == STAGE_OUTPUT && spec->out_align == 16;
 
     /* TMA stores whole windows, so one must fit in the patch; otherwise the patch should fit in one. */
     int cols = WINDOW_ROW_BYTES / out_bytes;
@@ -27,6 +27,19 @@ void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int
     g->staging_warps = warps;
     int plane_bytes = warps * g->window_rows * g->window_cols * MIN(staged_bytes, 4);
     g->staging_bytes = g->windows * CEIL_DIV(staged_bytes, 4) * ROUND_UP(plane_bytes, SWIZZLE_ALIGN);
+}
+
+/* As many of the cluster's blocks as possible own a part, preferring parts that keep all their warps busy. */
+void geometry_add_slices(int cluster_k, int pieces, Geometry *g) {
+    const Footprint *f = &g->footprint;
+    if (cluster_k == 1) return;
+    for (int values = cluster_k; values >= 1; values--)
+        for (int warps = cluster_k / values; warps >= 1; warps--)
+            if (pieces % values == 0 && f->math_warps % warps == 0 &&
+                values * warps > g->value_slices * g->warp_slices)
+                g->value_slices = values, g->warp_slices = warps;
+    int part_bytes = f->math_warps / g->warp_slices * f->accumulators / g->value_slices * WARP_THREADS * 4;
+    g->exchange_bytes = ROUND_UP(cluster_k * part_bytes, SWIZZLE_ALIGN);
 }
 
 /* Only where the epilogue reads no memory, since what it reads may be D itself. */
@@ -48,9 +61,9 @@ bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
     g->tile_cols = spec->config.tile_n / g->planes;
     if (spec->config.tile_n % g->planes)
         return error_set(err, ERR_ILLEGAL, "tile_n=%d does not halve into gate and up", spec->config.tile_n);
-    if (spec->config.family != FAMILY_WGMMA)
-        return error_set(err, ERR_ILLEGAL, "only family=wgmma has a schedule");
-    if (!wgmma_geometry(spec, g, err)) return false;
+    static bool (*const of_family[FAMILY_COUNT])(const KernelSpec *, Geometry *,
+                                                 Error *) = {wgmma_geometry, mma_geometry, simt_geometry};
+    if (!of_family[spec->config.family](spec, g, err)) return false;
     g->sums_in_output = can_sum_in_output(spec, g);
     return true;
 }

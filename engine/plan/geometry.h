@@ -4,7 +4,14 @@
 
 #include "engine/plan/outline.h"
 
-enum { WARP_THREADS = 32, WARPGROUP_WARPS = 4, WGMMA_ROWS = 64, MAX_BOX = 256 };
+enum {
+    WARP_THREADS = 32,
+    WARPGROUP_WARPS = 4,
+    WGMMA_ROWS = 64,
+    MMA_DEPTH = 16,
+    MAX_CLUSTER = 16,
+    MAX_BOX = 256
+};
 enum { REPACK_THREADS = 256, REPACK_THREAD_CHUNKS = 4 };
 enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 1024 /* mbarriers and the ticket */ };
 
@@ -15,6 +22,8 @@ typedef struct {
     int bytes;
     int sharers; /* blocks that each load a share of it for all */
     int box[2];
+    int pitch_bytes; /* this and the next: for mma and simt */
+    bool k_inner;
 } StagedOperand;
 
 typedef struct {
@@ -27,6 +36,10 @@ typedef struct {
     /* wgmma: what one consumer holds, along the instruction's 64-row side and along the other. */
     int consumer_rows, consumer_cols;
     int producer_registers; /* 0 if registers are not reallocated */
+
+    /* simt: a warp's lanes along N, a thread's neighbouring elements of A and of B, and the K it holds at
+     * once. */
+    int lanes_n, runs[2], k_step;
 
     /* The cluster reduction cuts the tile into value_slices x warp_slices parts, one for each owner. */
     int value_slices, warp_slices, exchange_bytes;
@@ -43,6 +56,10 @@ bool geometry_compute(const KernelSpec *spec, Geometry *geometry, Error *err);
 
 /* For each family's part of that. */
 bool wgmma_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+bool mma_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+bool simt_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+/* Sets the cluster reduction's fields, where a thread's sums are this many evenly spaced pieces. */
+void geometry_add_slices(int cluster_k, int pieces, Geometry *geometry);
 /* Sets the window fields for `warps` warps that each hold dense patches of this shape. */
 void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int patch_cols,
                           Geometry *geometry);

@@ -20,9 +20,10 @@ int cluster_usable_sms(const Gpu *gpu, int cluster) {
 
 bool plan_supports(const Problem *p, const Gpu *gpu, Error *err) {
     if (p->kind == PROBLEM_REDUCTION) return error_set(err, ERR_UNSUPPORTED, "reductions have no schedule");
-    if (gpu->arch != 90) return error_set(err, ERR_UNSUPPORTED, "sm_%d has no schedule", gpu->arch);
-    if (p->dtype == DTYPE_FP32 && p->math == MATH_STRICT)
-        return error_set(err, ERR_UNSUPPORTED, "fp32 needs --math tf32 or split");
+    if (gpu->arch < 80) return error_set(err, ERR_UNSUPPORTED, "sm_%d is older than sm_80", gpu->arch);
+    if (gpu->arch != 90 && (dtype_bytes(p->dtype) == 1 || p->math != MATH_STRICT))
+        return error_set(err, ERR_UNSUPPORTED, "fp8, --math tf32 and --math split need sm_90, not sm_%d",
+                         gpu->arch);
     return true;
 }
 
@@ -62,22 +63,27 @@ static bool settle_config(const Problem *p, const Config *config, Outline *o, Er
 
 /* The tensor cores can transpose only 16-bit operands. */
 static bool needs_k_major(const Problem *p) {
-    return dtype_bytes(p->dtype) != 2 && p->math != MATH_SPLIT;
+    return dtype_bytes(p->dtype) == 1 || p->math == MATH_TF32;
 }
 
-static bool needs_repack(const Problem *p, const Matrix *x, LoadPath path) {
+/* The widest pieces that a family could read in place. Only K's end can cut one of cp.async's short. */
+static int operand_alignment(const Problem *p, const Matrix *x, int family) {
     bool has_up_half = x->address.base == PTR_B && epilogue_has(&p->epilogue, STEP_SWIGLU);
+    int64_t whole = x->k_major ? 0 : has_up_half ? x->side / 2 : family == FAMILY_WGMMA ? 0 : x->side;
+    return p->k == 0 ? 16 : power_of_two_dividing(whole * dtype_bytes(x->dtype), matrix_line_alignment(x));
+}
+
+static bool needs_repack(const Problem *p, const Matrix *x, int family, LoadPath path) {
     if (p->k == 0) return false;
-    if (!x->k_major && (needs_k_major(p) || (has_up_half && p->n / 2 * dtype_bytes(x->dtype) % 16)))
-        return true;
-    return path == LOAD_REPACK || p->math == MATH_SPLIT || matrix_line_alignment(x) < 16;
+    return path == LOAD_REPACK || p->math == MATH_SPLIT || (!x->k_major && needs_k_major(p)) ||
+           operand_alignment(p, x, family) < (family == FAMILY_WGMMA ? 16 : 4);
 }
 
 static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *options, Outline *o) {
     Config *c = &o->config;
     Matrix a = problem_operand(p, MAP_A), b = problem_operand(p, MAP_B);
-    o->repack_a = needs_repack(p, &a, (LoadPath)c->load_a);
-    o->repack_b = needs_repack(p, &b, (LoadPath)c->load_b);
+    o->repack_a = needs_repack(p, &a, c->family, (LoadPath)c->load_a);
+    o->repack_b = needs_repack(p, &b, c->family, (LoadPath)c->load_b);
     int cluster_k = c->reduction == REDUCTION_CLUSTER ? c->split_k : c->cluster_k;
     o->spec = (KernelSpec){
         .kind = KERNEL_MATMUL,
@@ -89,11 +95,11 @@ static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *optio
         .out_dtype = p->out_dtype,
         .a_col_major = !a.k_major && !needs_k_major(p),
         .b_col_major = b.k_major || needs_k_major(p),
-        .a_align = 16,
-        .b_align = 16,
+        .a_align = o->repack_a ? 16 : operand_alignment(p, &a, c->family),
+        .b_align = o->repack_b ? 16 : operand_alignment(p, &b, c->family),
         .out_align = output_alignment(p),
         .reads_c = p->beta != 0,
-        .constant_b = p->constant_b && !o->repack_b && p->k > 0,
+        .constant_b = c->family == FAMILY_WGMMA && p->constant_b && !o->repack_b && p->k > 0,
         .math = p->math,
         .promotes = p->math == MATH_SPLIT || (dtype_bytes(p->dtype) == 1 && !p->fast_accum),
         .cluster_k = cluster_k,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/config.h"
+#include "engine/plan/args.h"
 #include "problems/problem.h"
 
 typedef enum { KERNEL_MATMUL, KERNEL_REDUCTION, KERNEL_REPACK } KernelKind;
@@ -33,6 +34,10 @@ typedef struct {
     Fold folds[FOLD_COUNT];
     Axis axis;
 } KernelSpec;
+
+static inline bool spec_is_k_major(const KernelSpec *spec, TensorMapSlot operand) {
+    return operand == MAP_A ? !spec->a_col_major : spec->b_col_major;
+}
 
 static inline int spec_pieces(const KernelSpec *spec) {
     return spec->math == MATH_SPLIT ? SPLIT_PIECES : 1;

@@ -2,7 +2,7 @@
 #include "base/numbers.h"
 #include "engine/plan/geometry.h"
 
-enum { MAX_CLUSTER = 16, MAX_WGMMA_COLS = 256 };
+enum { MAX_WGMMA_COLS = 256 };
 /* Registers beside the accumulators: with fewer than the first a kernel spills, and the second is ample. */
 enum { LEAST_SPARE_REGISTERS = 24, AMPLE_SPARE_REGISTERS = 48 };
 
@@ -46,10 +46,6 @@ static bool divide_tile(const Config *c, Geometry *g, Error *err) {
     return true;
 }
 
-static bool is_k_major(const KernelSpec *spec, TensorMapSlot operand) {
-    return operand == MAP_A ? !spec->a_col_major : spec->b_col_major;
-}
-
 static bool stage_operand(const KernelSpec *spec, TensorMapSlot operand, Geometry *g, Error *err) {
     const Config *c = &spec->config;
     StagedOperand *s = &g->staged[operand];
@@ -59,7 +55,7 @@ static bool stage_operand(const KernelSpec *spec, TensorMapSlot operand, Geometr
     s->side = operand == MAP_A ? g->tile_rows : g->tile_cols;
     s->sharers = operand == MAP_A ? c->cluster_n : c->cluster_m;
     s->bytes = ROUND_UP(s->side * k_bytes, SWIZZLE_ALIGN);
-    s->slab_bytes = power_of_two_dividing(is_k_major(spec, operand) ? k_bytes : share * element, 128);
+    s->slab_bytes = power_of_two_dividing(spec_is_k_major(spec, operand) ? k_bytes : share * element, 128);
     if (k_bytes != 32 && k_bytes != 64 && k_bytes % 128)
         return error_set(err, ERR_ILLEGAL, "tile_k=%d is not %d, %d or a multiple of %d", c->tile_k,
                          32 / element, 64 / element, 128 / element);
@@ -67,7 +63,7 @@ static bool stage_operand(const KernelSpec *spec, TensorMapSlot operand, Geometr
         return error_set(err, ERR_ILLEGAL,
                          "%c is not K-major, so a consumer's %d of it must be a multiple of 16", letter,
                          share);
-    int lines = is_k_major(spec, operand) ? s->side : c->tile_k;
+    int lines = spec_is_k_major(spec, operand) ? s->side : c->tile_k;
     int boxes = s->sharers * CEIL_DIV(lines / s->sharers, MAX_BOX);
     if (boxes == 0 || lines % (8 * boxes))
         return error_set(err, ERR_ILLEGAL, "%c's %d lines do not divide into boxes of whole eights", letter,
@@ -103,24 +99,12 @@ static bool assign_registers(const KernelSpec *spec, Geometry *g, Error *err) {
     return true;
 }
 
-/* As many of the cluster's blocks as possible own a part, preferring parts that keep all their warps busy. */
-static void slice_for_cluster(int cluster_k, Geometry *g) {
-    const Footprint *f = &g->footprint;
-    for (int values = cluster_k; values >= 1; values--)
-        for (int warps = cluster_k / values; warps >= 1; warps--)
-            if (g->consumer_cols / 8 % values == 0 && f->math_warps % warps == 0 &&
-                values * warps > g->value_slices * g->warp_slices)
-                g->value_slices = values, g->warp_slices = warps;
-    int part_bytes = f->math_warps / g->warp_slices * f->accumulators / g->value_slices * WARP_THREADS * 4;
-    g->exchange_bytes = ROUND_UP(cluster_k * part_bytes, SWIZZLE_ALIGN);
-}
-
 /* wgmma reads 64 rows even of a shorter tile, and what lies beyond must still be the block's own memory. */
 static int end_of_short_read(const KernelSpec *spec, const Geometry *g) {
     TensorMapSlot operand = spec->config.swap ? MAP_B : MAP_A;
     int missing_rows = MAX(0, WGMMA_ROWS - g->consumer_rows);
-    int row_bytes = is_k_major(spec, operand) ? g->staged[operand].slab_bytes
-                                              : spec->config.tile_k * dtype_bytes(spec->dtype);
+    int row_bytes = spec_is_k_major(spec, operand) ? g->staged[operand].slab_bytes
+                                                   : spec->config.tile_k * dtype_bytes(spec->dtype);
     int after = operand == MAP_A ? g->staged[MAP_B].bytes * g->planes * spec_pieces(spec) : 0;
     return g->ring_bytes - after + missing_rows * row_bytes;
 }
@@ -130,7 +114,7 @@ static bool assign_shared_memory(const KernelSpec *spec, Geometry *g, Error *err
     Footprint *f = &g->footprint;
     f->stage_bytes = (g->staged[MAP_A].bytes + g->staged[MAP_B].bytes * g->planes) * spec_pieces(spec);
     g->ring_bytes = f->stage_bytes * c->stages;
-    if (spec->cluster_k > 1) slice_for_cluster(spec->cluster_k, g);
+    geometry_add_slices(spec->cluster_k, g->consumer_cols / 8, g);
     int cols = g->consumer_cols / g->value_slices;
     geometry_add_staging(spec, c->consumers * WARPGROUP_WARPS, c->swap ? cols : 16, c->swap ? 16 : cols, g);
 

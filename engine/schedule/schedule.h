@@ -5,6 +5,8 @@
 #include "engine/ir/ir.h"
 
 void schedule_wgmma(Ir *ir);
+void schedule_mma(Ir *ir);
+void schedule_simt(Ir *ir);
 void schedule_repack(Ir *ir);
 
 /* Where splits wait for each other, the block's split, drawn by ticket so that every lower one has already

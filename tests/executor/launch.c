@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_RESIDENT = 3, MAX_SLICE = 400, REGISTER_FILE = 1 << 16, MAX_THREADS = 1024, MAX_CLUSTER = 16 };
+enum { MAX_RESIDENT = 3, MAX_SLICE = 400, REGISTER_FILE = 1 << 16, MAX_THREADS = 1024 };
 
 typedef struct {
     Cluster resident[MAX_RESIDENT];

@@ -110,6 +110,14 @@ static const Recipe singles[] = {
     {SIMT "thread_m=2 thread_n=1 vthreads=1 tile_m=16 tile_n=16", "NT", .dtype = DTYPE_FP32, .odd = true},
     {SIMT "thread_m=4 thread_n=16 vthreads=4", "NN", .dtype = DTYPE_FP32, STEPS(STEP_BIAS, STEP_RELU)},
     {SIMT "thread_m=16 thread_n=4", "TT", .dtype = DTYPE_FP32, .batch = 2},
+    {MMA "tile_m=128 tile_n=256 tile_k=64 warps_n=4 smem_epilogue=output smem_reuse=on smem_buffers=2", .layout = "TT"},
+    {MMA "tile_m=96 tile_n=48 stages=2 smem_epilogue=output", "NT", OUT(DTYPE_FP32), .padding = 4},
+    {MMA "stages=5 load_b=repack", "NN", .padding = 2},
+    {MMA "split_k=4 reduction=cluster smem_epilogue=output smem_reuse=on", "TT", STEPS(STEP_BIAS, STEP_SWIGLU)},
+    {SIMT "tile_m=128 tile_n=256 thread_n=16 stages=3", "TT", .dtype = DTYPE_FP32},
+    {SIMT "smem_order=own tile_m=16 tile_k=32 thread_m=4 thread_n=4 stages=4", .dtype = DTYPE_FP32, .odd = true},
+    {SIMT "smem_order=own split_k=4 reduction=last cluster_k=2", "NN", .dtype = DTYPE_FP32, OUT(DTYPE_BF16)},
+    {SIMT "load_a=repack", "NT", .dtype = DTYPE_FP32, .odd = true, STEPS(STEP_BIAS, STEP_SWIGLU)},
 
     /* Reductions. */
     {SIMT, SIZE(300, 1000, 0), .dtype = DTYPE_FP32, FOLDS(AXIS_ALL, FOLD_SUM, FOLD_MAX)},
