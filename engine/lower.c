@@ -9,7 +9,9 @@ Ir *kernel_schedule(Arena *arena, const KernelSpec *spec, Error *err) {
     if (!geometry_compute(spec, &geometry, err)) return NULL;
     Ir *ir = ir_create(arena, spec, &geometry);
     static void (*const of_family[FAMILY_COUNT])(Ir *) = {schedule_wgmma, schedule_mma, schedule_simt};
-    (spec->kind == KERNEL_REPACK ? schedule_repack : of_family[spec->config.family])(ir);
+    (spec->kind == KERNEL_REPACK      ? schedule_repack
+     : spec->kind == KERNEL_REDUCTION ? schedule_reduction
+                                      : of_family[spec->config.family])(ir);
     return ir;
 }
 
@@ -18,13 +20,10 @@ bool kernel_lower(Ir *ir, Error *err) {
         const char *name;
         void (*run)(Ir *ir);
     } passes[] = {
-        {"grid reductions", lower_grid_reductions},
-        {"epilogues", lower_epilogues},
-        {"tiles", lower_tiles},
-        {"unrolling", unroll_loops},
-        {"barriers", insert_barriers},
-        {"pipelines", lower_pipelines},
-        {"allocation", allocate_shared},
+        {"all-reduces", lower_all_reduces}, {"grid reductions", lower_grid_reductions},
+        {"epilogues", lower_epilogues},     {"tiles", lower_tiles},
+        {"unrolling", unroll_loops},        {"barriers", insert_barriers},
+        {"pipelines", lower_pipelines},     {"allocation", allocate_shared},
         {"hoisting", hoist_indices},
     };
     for (int i = 0; i < COUNT_OF(passes); i++)

@@ -51,21 +51,30 @@ static void write_time(const Goal *goal, const Prediction *prediction, FILE *out
     fputc('\n', out);
 }
 
-static void write_geometry(const Goal *goal, const Outline *o, double waves, FILE *out) {
+static void write_tiles(const Outline *o, FILE *out) {
     const Config *c = &o->config;
-    const Footprint *f = &o->footprint;
+    if (o->spec.kind == KERNEL_REDUCTION) {
+        fprintf(out, "tiles          %" PRId64 " of results; %" PRId64 " steps each, in %d split%s\n",
+                o->tiles_n, o->k_tiles, c->split_k, c->split_k == 1 ? "" : "s");
+        return;
+    }
     double covered = (double)o->tiles_m * c->tile_m * (double)o->tiles_n * c->tile_n;
     fprintf(
         out, "tiles          %" PRId64 " x %" PRId64 ", %.0f%% padding; %" PRId64 " K tiles in %d split%s\n",
         o->tiles_m, o->tiles_n, 100 * fmax(0, 1 - (double)o->chunk_m * (double)o->chunk_n / fmax(covered, 1)),
         o->k_tiles, c->split_k, c->split_k == 1 ? "" : "s");
+}
+
+static void write_geometry(const Goal *goal, const Outline *o, double waves, FILE *out) {
+    const Footprint *f = &o->footprint;
+    write_tiles(o, out);
     fprintf(out,
             "waves          %.2f: %" PRId64
             " blocks of %d threads, in clusters of %d, on %d SMs that each fit %d\n",
             waves, o->blocks, f->threads, f->cluster, goal->gpu->sm_count, f->resident);
-    fprintf(out, "shared memory  %d of %d bytes, with %d stages of %d\n", f->smem_bytes,
-            goal->gpu->smem_per_block, c->stages, f->stage_bytes);
-    fprintf(out, "workspace      %" PRId64 " bytes", o->workspace_bytes);
+    fprintf(out, "shared memory  %d of %d bytes", f->smem_bytes, goal->gpu->smem_per_block);
+    if (f->stage_bytes) fprintf(out, ", with %d stages of %d", o->config.stages, f->stage_bytes);
+    fprintf(out, "\nworkspace      %" PRId64 " bytes", o->workspace_bytes);
     if (o->repack_a || o->repack_b)
         fprintf(out, "; %s repacked first", !o->repack_b ? "A is" : o->repack_a ? "A and B are" : "B is");
     if (o->chunks > 1) fprintf(out, ", in %" PRId64 " chunks", o->chunks);

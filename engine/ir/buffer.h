@@ -80,6 +80,7 @@ typedef struct {
     Expr *warp;      /* 0 to warps - 1 among those that hold a part */
     int warps;
     Expr *warp_holds, *lane_holds; /* where either is false the values are garbage */
+    int holding_lanes; /* if not 0: lane_holds is true for just this many first lanes, a power of two */
 } Fragment;
 
 static inline Expr *fragment_value(const Fragment *fragment, int plane, int v) {

@@ -171,6 +171,11 @@ void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Op
               (Operand[]){row_side, col_side, operand_of(ir, accumulate)});
 }
 
+void ir_all_reduce(Ir *ir, Fragment *partial, Sharers sharers, Fragment *total) {
+    ir_append(ir, (Stmt){.kind = STMT_ALL_REDUCE, .fragment = partial, .total = total}, 2,
+              (Operand[]){operand_of(ir, sharers.stride), operand_of(ir, sharers.count)});
+}
+
 static const Work *keep_work(Ir *ir, const Work *work) {
     Work *copy = ARENA_NEW(ir->arena, Work, 1);
     *copy = *work;

@@ -22,7 +22,7 @@ typedef enum {
     STMT_PIPE,        /* `pipe_op` of `pipeline` on slot operand 0 */
     STMT_COPY,        /* view 0 = view 1, by `scope`; see ir_copy */
     STMT_MMA,         /* `fragment` += view 0 x view 1 transposed, by `scope`; see ir_mma */
-    STMT_ALL_REDUCE,  /* `fragment`, over the block's threads */
+    STMT_ALL_REDUCE,  /* `total` = `fragment`, folded over the block's threads; see ir_all_reduce */
     STMT_GRID_REDUCE, /* `fragment`, over the splits of `work`; `body` runs where the total is, in `total` */
     STMT_EPILOGUE,    /* D's tile of `work` = epilogue(`fragment`) */
 } StmtKind;
@@ -171,6 +171,8 @@ void ir_copy_part(Ir *ir, Operand to, Operand from, Expr *part, int parts, bool 
  * replaces the plane unless `accumulate` holds. */
 void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Operand col_side,
             Expr *accumulate);
+/* Both fragments are one row. `sharers` are the threads whose `partial` values have the same columns. */
+void ir_all_reduce(Ir *ir, Fragment *partial, Sharers sharers, Fragment *total);
 /* Opens the body that runs with the total, which is returned. Its map is set when it is lowered. A
  * cluster reduction with smem_reuse borrows `pipeline`'s memory. */
 Fragment *ir_grid_reduce(Ir *ir, Fragment *partial, const Work *work, Pipeline *pipeline);

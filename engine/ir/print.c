@@ -187,7 +187,9 @@ void stmt_print_line(const Stmt *s, FILE *out) {
     case STMT_MMA:
         fprintf(out, "%s.mma %s.%d,", scope_names[s->scope], s->fragment->values->name, s->plane);
         break;
-    case STMT_ALL_REDUCE: fprintf(out, "block.all_reduce %s", s->fragment->values->name); break;
+    case STMT_ALL_REDUCE:
+        fprintf(out, "%s = block.all_reduce %s", s->total->values->name, s->fragment->values->name);
+        break;
     case STMT_GRID_REDUCE:
         fprintf(out, "grid.reduce %s, and with the total", s->fragment->values->name);
         break;

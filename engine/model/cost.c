@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "engine/model/costs.h"
 #include "engine/model/family.h"
+#include "engine/model/reduction.h"
 
 #include <math.h>
 
@@ -188,6 +189,7 @@ static double combine(const Load *load, const double *term_us) {
 }
 
 Prediction model_predict(const Problem *problem, const Outline *outline, const Gpu *gpu) {
+    if (problem->kind == PROBLEM_REDUCTION) return reduction_predict(problem, outline, gpu);
     Load load = load_of(problem, outline, gpu);
     StepCost step = family_model(outline->config.family)->step_cost(problem, outline, gpu);
     Prediction p = {.waves = (double)outline->units / load.running};

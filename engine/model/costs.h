@@ -37,6 +37,11 @@ static const struct {
 
     double repack_launch_us, repack_efficiency;
 
+    /* Reductions as problems. The rate is warps' instructions a cycle. */
+    double fold_issue_rate, fold_block_instructions, fold_step_instructions, fold_load_instructions;
+    double fold_shuffle_instructions, fold_counter_cycles, fold_block_us;
+    double fold_exposed_share; /* of an SM's own work, during which DRAM idles */
+
     double wgmma_issue_cycles;  /* the least that an instruction takes */
     double wgmma_lone_factor;   /* no second warpgroup fills this one's gaps */
     double wgmma_promote_share; /* of the tensor time, added by moving sums to fp32 registers */
@@ -91,6 +96,15 @@ static const struct {
 
     .repack_launch_us = 1.8,
     .repack_efficiency = 0.85,
+
+    .fold_issue_rate = 2.5,
+    .fold_block_instructions = 70,
+    .fold_step_instructions = 20,
+    .fold_load_instructions = 6,
+    .fold_shuffle_instructions = 3,
+    .fold_counter_cycles = 1,
+    .fold_block_us = 0.3,
+    .fold_exposed_share = 0.03,
 
     .wgmma_issue_cycles = 16,
     .wgmma_lone_factor = 1.08,

@@ -2,8 +2,12 @@
 
 #include "base/numbers.h"
 #include "engine/model/family.h"
+#include "engine/model/reduction.h"
+#include "engine/plan/geometry.h"
 
 int64_t draft_tiles(const Problem *problem, const Config *config) {
+    if (problem->kind == PROBLEM_REDUCTION)
+        return MAX(1, CEIL_DIV(problem_out_cols(problem), reduction_tile_results(problem->axis, config)));
     int64_t tiles = CEIL_DIV(problem->m, config->tile_m) * CEIL_DIV(problem->n, config->tile_n);
     return MAX(1, MIN(tiles, INT32_MAX) * problem->batch);
 }
@@ -31,6 +35,11 @@ bool draft_finish(const Goal *goal, Config config, KnobSet open, Pick *pick, Err
     if (goal->pins) {
         pins_apply(goal->pins, &config);
         open &= ~goal->pins->pinned;
+    }
+    if (goal->problem->kind == PROBLEM_REDUCTION) {
+        reduction_derive(&config, open);
+        config_normalize(&config);
+        return model_price(goal, &config, pick, err);
     }
     family_model(config.family)->derive(goal, &config, open);
     config_normalize(&config);

@@ -1,6 +1,7 @@
 #include "engine/model/moves.h"
 
 #include "base/numbers.h"
+#include "engine/model/reduction.h"
 
 #include <string.h>
 
@@ -93,6 +94,10 @@ static void move_to_landmarks(const Mover *mover) {
 }
 
 void moves_visit(const Goal *goal, const Config *from, KnobSet movable, MoveVisitor *visit, void *context) {
+    if (goal->problem->kind == PROBLEM_REDUCTION) {
+        reduction_moves_visit(goal, from, movable, visit, context);
+        return;
+    }
     for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
         if (!knob_in(knob, movable & ~KNOB_BIT(family)) || !knob_applies(knob, from->family)) continue;
         Mover mover = {goal, from, knob, visit, context};

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "engine/model/family.h"
 #include "engine/model/moves.h"
+#include "engine/model/reduction.h"
 
 #include <math.h>
 
@@ -59,7 +60,8 @@ int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
     list.count = 0;
     list.refusal = (Error){ERR_NONE, "no family has a tile for it"};
     KnobValues families = pins_values(goal->pins, KNOB_OF(family));
-    for (int i = 0; i < families.count; i++)
+    if (goal->problem->kind == PROBLEM_REDUCTION) reduction_seed(goal, &list);
+    for (int i = 0; i < families.count && goal->problem->kind == PROBLEM_MATMUL; i++)
         family_model(families.values[i])->seed(goal, &list);
     if (list.count == 0) seed_at_random(goal, &list);
     if (list.count == 0) {

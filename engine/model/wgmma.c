@@ -132,7 +132,6 @@ static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
 
 static void seed(const Goal *goal, Shortlist *list) {
     const Problem *p = goal->problem;
-    if (p->kind != PROBLEM_MATMUL) return;
     bool wide_n = !p->b_col_major || epilogue_has(&p->epilogue, STEP_SWIGLU);
     KnobValues ms = sides_for(goal, KNOB_OF(tile_m), p->m, p->a_col_major ? 16 : 8);
     KnobValues ns = sides_for(goal, KNOB_OF(tile_n), p->n, wide_n ? 16 : 8);

@@ -19,10 +19,24 @@ static void store_from_registers(Ir *ir, const Fragment *f, const Work *work) {
     }
 }
 
+/* Only the block that has the total comes here, so the initial value counts once. */
+static void store_folds(Ir *ir, const Fragment *f, const Work *work) {
+    for (int v = 0; v < f->count; v++) {
+        Run run = run_of_fragment(f, work, v, 1);
+        for (int plane = 0; plane < f->planes; plane++) {
+            Expr **value = run.values[plane];
+            *value = fold_values(f->folds[plane], *value, expr_float_arg(ir, FLOAT_INITIAL + plane));
+            store_run(work->batch, &run, plane);
+        }
+    }
+}
+
 static bool lower_epilogue(Ir *ir, Stmt *stmt, void *context) {
     (void)context;
     if (stmt->kind != STMT_EPILOGUE) return false;
-    if (ir->spec.config.smem_epilogue == STAGE_OFF)
+    if (ir->spec.kind == KERNEL_REDUCTION)
+        store_folds(ir, stmt->fragment, stmt->work);
+    else if (ir->spec.config.smem_epilogue == STAGE_OFF)
         store_from_registers(ir, stmt->fragment, stmt->work);
     else
         epilogue_staged(ir, stmt);

@@ -13,12 +13,15 @@ typedef struct {
     Ir *ir;
     const Fragment *f;
     const Work *work;
-    int vector; /* values that move together */
-    int values; /* in all planes */
+    int vector;  /* values that move together */
+    int values;  /* in all planes */
+    Expr *lane;  /* whose part of a slot this thread moves... */
+    Expr *moves; /* ...if this holds */
 } Reducer;
 
 static Reducer reducer_of(Ir *ir, const Fragment *f, const Work *work) {
-    return (Reducer){ir, f, work, power_of_two_dividing(f->count, 4), f->planes * f->count};
+    return (Reducer){
+        ir, f, work, power_of_two_dividing(f->count, 4), f->planes * f->count, ir->lane, f->lane_holds};
 }
 
 static Fold fold_of(const Reducer *r, int value) {
@@ -28,12 +31,12 @@ static Fold fold_of(const Reducer *r, int value) {
 /* A slot is in the order of the registers, so every access is a whole, coalesced vector. */
 static Operand slot_at(const Reducer *r, Expr *slot, int value) {
     Expr *first = plus(times(plus(times(slot, r->f->warps), r->f->warp), r->values), value);
-    Expr *words = plus(times(first, WARP_THREADS), times(r->ir->lane, r->vector));
+    Expr *words = plus(times(first, WARP_THREADS), times(r->lane, r->vector));
     return operand_at(ir_global(r->ir, PTR_WORKSPACE), plus(times(words, 4), WORKSPACE_COUNTER_BYTES));
 }
 
 static void move_slot(const Reducer *r, Opcode opcode, Buffer *registers, Expr *slot, int first, int count) {
-    ir_if(r->ir, r->f->lane_holds);
+    ir_if(r->ir, r->moves);
     for (int v = 0; v < count; v += r->vector)
         ir_emit(r->ir, opcode, operand_registers(registers, v, r->vector), slot_at(r, slot, first + v),
                 operand_of(r->ir, 4 * r->vector));
@@ -65,6 +68,19 @@ static void fold_in_slots(const Reducer *r, Expr *first_slot, Expr *split, int w
             for (int v = 0; v < count; v++)
                 fold_in(r, first + v, reg(parts[way], v));
     }
+}
+
+/* Where few lanes hold values, the others fetch a share of the splits, so there are fewer trips to L2. */
+static void fold_in_all_slots(const Reducer *r, int ways) {
+    Ir *ir = r->ir;
+    int lanes = r->f->holding_lanes ? r->f->holding_lanes : WARP_THREADS;
+    Reducer helper = *r;
+    if (r->f->holding_lanes) helper.lane = modulo(ir->lane, lanes), helper.moves = expr_int(ir, 1);
+    Expr *first = times(over(ir->lane, lanes), ways);
+    Expr *peer = ir_for(ir, "peer", first, r->work->splits, WARP_THREADS / lanes * ways);
+    fold_in_slots(&helper, r->work->first_slot, peer, ways);
+    ir_end(ir);
+    fold_across_lanes(r->f, lanes, WARP_THREADS);
 }
 
 static void fold_in_output(const Reducer *r) {
@@ -158,8 +174,7 @@ static Expr *last_sums_all(const Reducer *r) {
     int room = ir->geometry.footprint.registers >= 2 * VALUES_AT_ONCE + 32 ? VALUES_AT_ONCE
                                                                            : VALUES_BESIDE_LARGE_TILE;
     int ways = MAX(1, MIN(16, room / r->values));
-    fold_in_slots(r, work->first_slot, ir_for(ir, "peer", 0, work->splits, ways), ways);
-    ir_end(ir);
+    fold_in_all_slots(r, ways);
     ir_end(ir);
     ir_end(ir);
     return has_total;

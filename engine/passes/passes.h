@@ -3,6 +3,8 @@
 
 #include "engine/ir/ir.h"
 
+/* No all-reduces. */
+void lower_all_reduces(Ir *ir);
 /* No grid reductions: their protocols are spelled out. */
 void lower_grid_reductions(Ir *ir);
 /* No epilogues. Needs the fragment maps that grid reductions leave. */

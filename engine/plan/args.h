@@ -26,9 +26,9 @@ typedef enum { MAP_A, MAP_B, MAP_D, MAP_COUNT } TensorMapSlot;
 #define DIVISOR_SLOTS(name) name, name##_MULTIPLIER, name##_SHIFT
 
 typedef enum {
-    INT_M,
-    INT_N, /* D's width */
-    INT_K,
+    INT_M,     /* D's rows */
+    INT_N,     /* D's width */
+    INT_K,     /* in a reduction, A's rows */
     INT_PDL,   /* a Pdl */
     INT_UNITS, /* tiles (cluster tiles, with multicast) times splits in device memory */
     INT_TILES_M,
@@ -45,8 +45,9 @@ typedef enum {
     INT_STREAM_TILES,                /* the first tiles, whose K is shared out */
     INT_A_BATCHED,                   /* 0 where the operand is broadcast */
     INT_B_BATCHED,
-    INT_UP_OFFSET,   /* swiglu: columns from gate to up, in the epilogue's vectors */
-    INT_B_UP_OFFSET, /* and in B, which may be a copy */
+    INT_UP_OFFSET,                   /* swiglu: columns from gate to up, in the epilogue's vectors */
+    INT_B_UP_OFFSET,                 /* and in B, which may be a copy */
+    DIVISOR_SLOTS(INT_STEPS_IN_ROW), /* of a reduction */
 
     /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. */
     INT_REPACK_A_BLOCKS,  /* the blocks after these copy B */
@@ -74,7 +75,8 @@ typedef enum {
     WIDE_STRIDE_B,
     WIDE_STRIDE_C,
     WIDE_STRIDE_D,
-    WIDE_POLICY_A, /* L2 eviction policies, in TensorMapSlot order */
+    WIDE_ROW_LENGTH, /* of a reduction's A */
+    WIDE_POLICY_A,   /* L2 eviction policies, in TensorMapSlot order */
     WIDE_POLICY_B,
     WIDE_POLICY_D,
     WIDE_COUNT

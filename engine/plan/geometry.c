@@ -56,6 +56,10 @@ bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
         g->footprint.threads = REPACK_THREADS;
         return true;
     }
+    if (spec->kind == KERNEL_REDUCTION) {
+        g->sums_in_output = can_sum_in_output(spec, g);
+        return reduction_geometry(spec, g, err);
+    }
     if (epilogue_has(&spec->epilogue, STEP_SWIGLU)) g->planes = 2;
     g->tile_rows = spec->config.tile_m;
     g->tile_cols = spec->config.tile_n / g->planes;

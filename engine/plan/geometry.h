@@ -26,6 +26,28 @@ typedef struct {
     bool k_inner;
 } StagedOperand;
 
+/* Threads that each hold a part of the same results: `count` of them, `stride` apart. Both are powers of two.
+ */
+typedef struct {
+    int stride, count;
+} Sharers;
+
+/* How many warps they lie in. */
+static inline int sharers_warps(Sharers s) {
+    int in_warp = s.stride >= WARP_THREADS ? 1 : WARP_THREADS / s.stride;
+    return s.count > in_warp ? s.count / in_warp : 1;
+}
+
+/* A reduction reads A in steps: `stages` tiles, one after another along the axis that is folded. */
+typedef struct {
+    int threads_m, threads_n;
+    int step_rows, step_cols;
+    int vector, loads; /* elements in a load, and a thread's loads in a step */
+    int thread_results;
+    Sharers sharers;
+    int holding_lanes; /* see Fragment */
+} ReductionGeometry;
+
 typedef struct {
     Footprint footprint;
     int planes;               /* see Fragment */
@@ -48,6 +70,8 @@ typedef struct {
     int window_rows, window_cols, window_slab_bytes, windows, staging_warps, staging_bytes;
     bool stores_by_tma;
 
+    ReductionGeometry reduction;
+
     bool sums_in_output; /* the serial reduction works in D itself */
 } Geometry;
 
@@ -65,6 +89,19 @@ void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int
                           Geometry *geometry);
 /* The registers that a thread may use when this many warps share an SM. */
 int registers_for_warps(int warps);
+
+bool reduction_geometry(const KernelSpec *spec, Geometry *geometry, Error *err);
+/* A as a reduction's kernel sees it: where all of a packed matrix is folded, it is one long row. */
+typedef struct {
+    int64_t rows, cols;
+    int align; /* bytes that divide the address, the stride and a row's length */
+} ReductionExtent;
+
+ReductionExtent reduction_extent(const Problem *problem);
+/* The steps that one tile of results takes, and how many of them lie side by side. */
+int64_t reduction_steps(const Problem *problem, const Config *config);
+int64_t reduction_steps_in_row(const Problem *problem, const Config *config);
+int reduction_tile_results(Axis axis, const Config *config);
 
 /* How one launch covers an m x n x batch part of D. Tiles here are whole clusters' tiles. */
 typedef struct {

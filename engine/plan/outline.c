@@ -19,7 +19,8 @@ int cluster_usable_sms(const Gpu *gpu, int cluster) {
 }
 
 bool plan_supports(const Problem *p, const Gpu *gpu, Error *err) {
-    if (p->kind == PROBLEM_REDUCTION) return error_set(err, ERR_UNSUPPORTED, "reductions have no schedule");
+    if (p->kind == PROBLEM_REDUCTION && dtype_bytes(p->dtype) == 1)
+        return error_set(err, ERR_UNSUPPORTED, "a reduction reads fp32, fp16 or bf16, not fp8");
     if (gpu->arch < 80) return error_set(err, ERR_UNSUPPORTED, "sm_%d is older than sm_80", gpu->arch);
     if (gpu->arch != 90 && (dtype_bytes(p->dtype) == 1 || p->math != MATH_STRICT))
         return error_set(err, ERR_UNSUPPORTED, "fp8, --math tf32 and --math split need sm_90, not sm_%d",
@@ -41,6 +42,14 @@ static int output_alignment(const Problem *p) {
     return MAX(align, dtype_bytes(p->out_dtype));
 }
 
+/* A reduction shares its family with matmuls, but has no use for these of its knobs. */
+static void drop_matmul_knobs(Config *c) {
+    const Config fallback = config_default(FAMILY_SIMT);
+    c->tile_k = fallback.tile_k, c->vthreads = fallback.vthreads, c->tile_group = fallback.tile_group;
+    c->load_a = fallback.load_a, c->load_b = fallback.load_b;
+    c->cluster_k = fallback.cluster_k, c->smem_order = fallback.smem_order;
+}
+
 /* Cuts the splits to the K tiles that there are, so that none is empty. */
 static bool settle_config(const Problem *p, const Config *config, Outline *o, Error *err) {
     Config *c = &o->config;
@@ -50,11 +59,12 @@ static bool settle_config(const Problem *p, const Config *config, Outline *o, Er
             return error_set(err, ERR_ILLEGAL, "%s=%d is out of range", knobs[i].name, value);
     }
     *c = *config;
+    if (p->kind == PROBLEM_REDUCTION) drop_matmul_knobs(c);
     config_normalize(c);
     if (c->split_k % c->cluster_k)
         return error_set(err, ERR_ILLEGAL, "split_k=%d is not a multiple of cluster_k=%d", c->split_k,
                          c->cluster_k);
-    o->k_tiles = MAX(1, CEIL_DIV(p->k, c->tile_k));
+    o->k_tiles = p->kind == PROBLEM_REDUCTION ? reduction_steps(p, c) : MAX(1, CEIL_DIV(p->k, c->tile_k));
     c->cluster_k = (int)MIN(c->cluster_k, o->k_tiles);
     c->split_k = (int)MIN(c->split_k, o->k_tiles) / c->cluster_k * c->cluster_k;
     config_normalize(c);
@@ -77,6 +87,24 @@ static bool needs_repack(const Problem *p, const Matrix *x, int family, LoadPath
     if (p->k == 0) return false;
     return path == LOAD_REPACK || p->math == MATH_SPLIT || (!x->k_major && needs_k_major(p)) ||
            operand_alignment(p, x, family) < (family == FAMILY_WGMMA ? 16 : 4);
+}
+
+/* Keeps only what any kernel has, so nothing that describes a matmul can reach a reduction. */
+static void specify_reduction(const Problem *p, KernelSpec *spec) {
+    *spec = (KernelSpec){.kind = KERNEL_REDUCTION,
+                         .arch = spec->arch,
+                         .watchdog = spec->watchdog,
+                         .config = spec->config,
+                         .dtype = p->dtype,
+                         .out_dtype = DTYPE_FP32,
+                         .a_align = reduction_extent(p).align,
+                         .out_align = sizeof(float),
+                         .cluster_k = spec->cluster_k,
+                         .global_split = spec->global_split,
+                         .fold_count = p->fold_count,
+                         .axis = p->axis};
+    for (int i = 0; i < p->fold_count; i++)
+        spec->folds[i] = p->folds[i];
 }
 
 static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *options, Outline *o) {
@@ -111,6 +139,7 @@ static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *optio
     for (int i = 0; i < KNOB_COUNT; i++)
         if (knobs[i].run_time) knob_set(&knobs[i], &o->spec.config, knobs[i].fallback);
     if (c->grid == GRID_EVEN) o->spec.config.grid = GRID_PERSISTENT; /* only the launch differs */
+    if (p->kind == PROBLEM_REDUCTION) specify_reduction(p, &o->spec);
 }
 
 static bool fit_on_sm(const Gpu *gpu, const Config *c, Footprint *f, Error *err) {
@@ -186,7 +215,7 @@ static bool shrink_chunk(Outline *o, const Geometry *g, int64_t a_bytes, int64_t
 static bool fit_in_workspace(const Problem *p, const Gpu *gpu, const Geometry *g, int64_t limit, Outline *o,
                              Launching *l, Error *err) {
     Matrix a = problem_operand(p, MAP_A), b = problem_operand(p, MAP_B);
-    o->chunk_m = p->m, o->chunk_n = problem_out_cols(p), o->chunk_batch = p->batch;
+    o->chunk_m = problem_out_rows(p), o->chunk_n = problem_out_cols(p), o->chunk_batch = p->batch;
     for (;;) {
         Matrix a_part = matrix_part(&a, 0, o->chunk_batch, 0, o->chunk_m);
         Matrix b_part = matrix_part(&b, 0, o->chunk_batch, 0, o->chunk_n);
@@ -196,10 +225,11 @@ static bool fit_in_workspace(const Problem *p, const Gpu *gpu, const Geometry *g
         *l = outline_launching(o, g, gpu, o->chunk_m, o->chunk_n, o->chunk_batch);
         int64_t scratch = l->partial_bytes + a_bytes + b_bytes;
         /* With K = 0 the operands are read from the counters, which hold zeros. */
+        bool reads_zeros = p->k == 0 && p->kind == PROBLEM_MATMUL;
         o->workspace_bytes =
-            scratch || o->spec.global_split || p->k == 0 ? WORKSPACE_COUNTER_BYTES + scratch : 0;
+            scratch || o->spec.global_split || reads_zeros ? WORKSPACE_COUNTER_BYTES + scratch : 0;
         if (o->workspace_bytes <= limit && a_bytes + b_bytes <= MAX_REPACK_BYTES) {
-            int64_t chunks_m = CEIL_DIV(p->m, o->chunk_m),
+            int64_t chunks_m = CEIL_DIV(problem_out_rows(p), o->chunk_m),
                     chunks_n = CEIL_DIV(problem_out_cols(p), o->chunk_n);
             int64_t batches = CEIL_DIV(p->batch, o->chunk_batch);
             o->chunks = chunks_m * chunks_n * batches;
@@ -227,7 +257,7 @@ bool outline_compute(const Problem *p, const Config *config, const Gpu *gpu, con
     o->blocks = l.clusters * g.footprint.cluster;
     o->stream_tiles = l.stream_tiles;
     o->partial_bytes = l.partial_bytes;
-    if (o->units > MAX_EXTENT || l.stream_tiles * o->k_tiles > MAX_EXTENT / 2)
+    if (MAX(o->units, o->k_tiles) > MAX_EXTENT || l.stream_tiles * o->k_tiles > MAX_EXTENT / 2)
         return error_set(err, ERR_ILLEGAL, "the tile is too small: there are over 2^30 pieces of work");
     if (l.counters * 4 > WORKSPACE_COUNTER_BYTES)
         return error_set(err, ERR_ILLEGAL, "splitting this many tiles needs %lld counters, limit %d",

@@ -176,6 +176,27 @@ static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
     set_schedule(p, &l, &launch->args);
 }
 
+static void add_reduction(Planner *p) {
+    const Problem *problem = &p->plan->problem;
+    const Outline *o = &p->outline;
+    ReductionExtent a = reduction_extent(problem);
+    Launching l = outline_launching(o, &p->geometry, p->gpu, o->chunk_m, o->chunk_n, 1);
+    Launch *launch = add_launch(p, MAIN_KERNEL);
+    launch->blocks = (int)o->blocks;
+    launch->threads = o->footprint.threads;
+    launch->smem_bytes = o->footprint.smem_bytes;
+
+    KernelArgs *args = &launch->args;
+    args->ints[INT_M] = (int32_t)o->chunk_m;
+    args->ints[INT_N] = (int32_t)o->chunk_n;
+    args->ints[INT_K] = (int32_t)a.rows;
+    args->wides[WIDE_ROW_LENGTH] = a.cols;
+    args->wides[WIDE_LDA] = problem->a.ld;
+    args->wides[WIDE_LDD] = o->chunk_n;
+    set_divisor(args, INT_STEPS_IN_ROW, reduction_steps_in_row(problem, &o->config));
+    set_schedule(p, &l, args);
+}
+
 /* Chunks run along M first, so a copy of B lasts for a whole column of them. */
 static void add_chunk(Planner *p, const Chunk *chunk) {
     const Outline *o = &p->outline;
@@ -239,6 +260,10 @@ bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, c
         aligned_alloc(alignof(Launch), sizeof(Launch) * (size_t)(o->chunks * MAX_CHUNK_LAUNCHES));
     if (!plan->launches) return error_set(err, ERR_SYSTEM, "out of memory for a plan");
 
+    if (problem->kind == PROBLEM_REDUCTION) {
+        add_reduction(&p);
+        return true;
+    }
     int64_t width = problem_out_cols(problem);
     for (int64_t layer = 0; layer < problem->batch; layer += o->chunk_batch)
         for (int64_t col = 0; col < width; col += o->chunk_n)

@@ -7,6 +7,7 @@
 void schedule_wgmma(Ir *ir);
 void schedule_mma(Ir *ir);
 void schedule_simt(Ir *ir);
+void schedule_reduction(Ir *ir);
 void schedule_repack(Ir *ir);
 
 /* Where splits wait for each other, the block's split, drawn by ticket so that every lower one has already

@@ -68,6 +68,15 @@ static void add_large(Suite *suite, int index) {
     add(suite, "large", index, test);
 }
 
+/* Over 2^31 elements. */
+static void add_large_reduction(Suite *suite, Axis axis) {
+    Case test = {.problem = problem_reduction(40000, 56000, FOLD_SUM, axis, DTYPE_BF16)};
+    Error err;
+    if (!gpu_test_config(&test.problem, &suite->gpu, "family=simt", &test.config, &err))
+        test.config = config_default(FAMILY_SIMT);
+    add(suite, "large", COUNT_OF(large_cases) + (int)axis, test);
+}
+
 static void gather(Suite *suite) {
     for (int i = 0; i < case_fixed_count(); i++)
         add(suite, "fixed", i, case_fixed(i, &suite->gpu));
@@ -75,6 +84,8 @@ static void gather(Suite *suite) {
         add(suite, "random", i, case_random((uint64_t)i, &suite->gpu));
     for (int i = 0; i < COUNT_OF(large_cases); i++)
         add_large(suite, i);
+    for (int axis = 0; axis < AXIS_COUNT; axis++)
+        add_large_reduction(suite, (Axis)axis);
 }
 
 static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
@@ -151,8 +162,9 @@ int main(int argc, char **argv) {
     Error err;
     Worker *worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
     if (!worker) return gpu_test_unavailable(&err);
-    suite.cases = calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases),
-                         sizeof(NamedCase));
+    suite.cases =
+        calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases) + AXIS_COUNT,
+               sizeof(NamedCase));
     int status = suite.cases ? run_suite(&suite, worker) : EXIT_FAILURE;
     worker_stop(worker);
     free(suite.cases);

@@ -12,7 +12,9 @@
 #define SMALL "tile_m=64 tile_n=64 stages=2 "
 #define MMA "family=mma tile_m=64 tile_n=64 tile_k=32 stages=3 "
 #define SIMT "family=simt tile_m=64 tile_n=64 tile_k=8 stages=2 "
+#define FOLD "family=simt tile_m=8 tile_n=128 thread_m=1 thread_n=8 stages=2 "
 #define FP8 "tile_m=64 tile_n=64 tile_k=128 stages=2 "
+#define FP32 .dtype = DTYPE_FP32
 #define TF32 .dtype = DTYPE_FP32, .math = MATH_TF32
 
 /* clang-format off */
@@ -124,6 +126,15 @@ static const Recipe singles[] = {
     {SIMT "split_k=3", SIZE(301, 1003, 0), FOLDS(AXIS_ALL, FOLD_MIN), .has_initial = true},
     {SIMT "split_k=3 reduction=atomic", SIZE(900, 200, 0), FOLDS(AXIS_COLS, FOLD_SUM, FOLD_MAX, FOLD_MIN)},
     {SIMT "split_k=2 reduction=last", SIZE(70, 3000, 0), .dtype = DTYPE_FP16, FOLDS(AXIS_ROWS, FOLD_MAX, FOLD_SUM)},
+    {FOLD "tile_m=1 tile_n=4096 thread_n=4 split_k=5 reduction=last", SIZE(90, 500, 0), FP32, FOLDS(AXIS_ALL, FOLD_MAX)},
+    {FOLD "tile_m=1 tile_n=256 stages=1 split_k=600 reduction=last", SIZE(400, 400, 0), FOLDS(AXIS_ALL, FOLD_SUM)},
+    {FOLD "tile_m=32 tile_n=16 split_k=70 reduction=last", SIZE(5000, 16, 0), FOLDS(AXIS_COLS, FOLD_MIN, FOLD_SUM)},
+    {FOLD "tile_m=1 tile_n=1024 thread_n=16", SIZE(9, 1500, 0), FP32, FOLDS(AXIS_COLS, FOLD_MAX, FOLD_SUM)},
+    {FOLD "tile_m=1 tile_n=512 split_k=3 reduction=atomic", SIZE(9, 600, 0), FOLDS(AXIS_COLS, FOLD_SUM, FOLD_MIN)},
+    {FOLD "tile_m=64 tile_n=4 thread_n=1 split_k=2", SIZE(700, 3, 0), .dtype = DTYPE_FP16, FOLDS(AXIS_COLS, FOLD_MIN)},
+    {FOLD "tile_m=256 tile_n=8 thread_m=4 stages=1", SIZE(700, 8, 0), FOLDS(AXIS_ROWS, FOLD_SUM, FOLD_MIN)},
+    {FOLD "tile_m=2 tile_n=1024 pdl=late", SIZE(5, 5000, 0), .dtype = DTYPE_FP16, FOLDS(AXIS_ROWS, FOLD_MAX)},
+    {FOLD, SIZE(1, 1, 0), FOLDS(AXIS_ALL, FOLD_MIN, FOLD_SUM)},
 };
 
 /* Each family runs each of these. Knobs come after the family's own. */
@@ -145,6 +156,18 @@ static const Recipe edges[] = {
     {"", .scaled = true, .in_place = true},
     {"", "NN", .odd = true, .shifted = true, .padding = 2},
 };
+
+/* Each axis runs each of these with each way of combining splits. */
+static const Recipe fold_edges[] = {
+    {"", SIZE(70, 1000, 0), FOLDS(0, FOLD_SUM, FOLD_MAX, FOLD_MIN), .has_initial = true},
+    {"", SIZE(67, 777, 0), .dtype = DTYPE_FP16, FOLDS(0, FOLD_MAX, FOLD_SUM), .shifted = true},
+    {"", SIZE(53, 602, 0), FP32, FOLDS(0, FOLD_MIN), .padding = 6},
+};
+
+static const Recipe empty_folds[] = {
+    {"", SIZE(0, 40, 0), FOLDS(0, FOLD_SUM, FOLD_MAX)},
+    {"", SIZE(40, 0, 0), FOLDS(0, FOLD_MIN), .has_initial = true},
+};
 /* clang-format on */
 
 static const char *const family_knobs[FAMILY_COUNT] = {SMALL, MMA, SIMT};
@@ -153,8 +176,24 @@ static const char *const layouts[] = {"TN", "TT", "NT", "NN"};
 enum { REDUCTIONS = REDUCTION_LAST + 1, STAGINGS = STAGE_OUTPUT + 1 };
 enum { CROSSED = COUNT_OF(layouts) * REDUCTIONS * STAGINGS, EACH_FAMILY = CROSSED + COUNT_OF(edges) };
 
+static const Reduction fold_reductions[] = {REDUCTION_SERIAL, REDUCTION_ATOMIC, REDUCTION_LAST};
+
+enum { FOLDS_CROSSED = COUNT_OF(fold_edges) * COUNT_OF(fold_reductions) };
+enum {
+    EACH_AXIS = FOLDS_CROSSED + COUNT_OF(empty_folds),
+    BEFORE_AXES = COUNT_OF(singles) + FAMILY_COUNT * EACH_FAMILY
+};
+
 int case_fixed_count(void) {
-    return COUNT_OF(singles) + FAMILY_COUNT * EACH_FAMILY;
+    return BEFORE_AXES + AXIS_COUNT * EACH_AXIS;
+}
+
+static Case fold_case(Axis axis, int i, const Gpu *gpu) {
+    Recipe recipe = i < FOLDS_CROSSED ? fold_edges[i % COUNT_OF(fold_edges)] : empty_folds[i - FOLDS_CROSSED];
+    Config config = recipe_config(FOLD, "split_k=3");
+    if (i < FOLDS_CROSSED) config.reduction = (int)fold_reductions[i / COUNT_OF(fold_edges)];
+    recipe.axis = axis;
+    return recipe_case(&recipe, &config, gpu);
 }
 
 Case case_fixed(int index, const Gpu *gpu) {
@@ -162,6 +201,8 @@ Case case_fixed(int index, const Gpu *gpu) {
         Config config = recipe_config("", singles[index].config);
         return recipe_case(&singles[index], &config, gpu);
     }
+    if (index >= BEFORE_AXES)
+        return fold_case((Axis)((index - BEFORE_AXES) / EACH_AXIS), (index - BEFORE_AXES) % EACH_AXIS, gpu);
     int family = (index - COUNT_OF(singles)) / EACH_FAMILY, i = (index - COUNT_OF(singles)) % EACH_FAMILY;
     Recipe recipe =
         i < CROSSED ? (Recipe){"", .layout = layouts[i / (REDUCTIONS * STAGINGS)]} : edges[i - CROSSED];

@@ -92,6 +92,7 @@ static void change(Random *random, Config *config) {
         if (config->teamwork == TEAM_ROWS) *long_side = 64 * config->consumers;
         if (config->teamwork == TEAM_PINGPONG) config->consumers = 2, config->grid = GRID_PERSISTENT;
     }
+    if (knob->offset == offsetof(Config, warps_m)) config->tile_m = MAX(config->tile_m, 16 * config->warps_m);
     if (knob->offset == offsetof(Config, reduction) && config->grid == GRID_TILES)
         config->split_k = 2 + random_below(random, 3);
     if (knob->offset == offsetof(Config, cluster_k) && config->cluster_k > 1 && random_one_in(random, 2)) {
