@@ -99,6 +99,30 @@ static void empty_matrices_are_served_by_a_bundle(void **state) {
     mmtune_close(library);
 }
 
+static void a_bundle_serves_reductions(void **state) {
+    (void)state;
+    assert_int_equal(shell("mmtune sweep sum+max:4096x512:cols --predict --gpu h100 -o folds.json && mmtune "
+                           "bundle folds.json -o folds")
+                         .status,
+                     0);
+    mmtune_library *library = opened("folds");
+    const int64_t rows[] = {0, 1, 77, 4096, 1 << 23};
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        mmtune_plan *plan = planned(
+            library,
+            (mmtune_problem){.m = rows[i], .n = 512, .folds = {MMTUNE_SUM, MMTUNE_MAX}, .axis = MMTUNE_COLS});
+        assert_string_equal(mmtune_plan_describe(plan)->note, "");
+        mmtune_args args = ARGS;
+        args.b = NULL;
+        if (rows[i] == 0) args.a = NULL;
+        int before = *launches;
+        assert_int_equal(mmtune_run(plan, &args, NULL), MMTUNE_OK);
+        assert_int_equal(*launches - before, 1);
+        mmtune_plan_destroy(plan);
+    }
+    mmtune_close(library);
+}
+
 static void bad_calls_launch_nothing(void **state) {
     (void)state;
     mmtune_library *library = opened("bundle/tuned.json");
@@ -250,6 +274,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bundle_serves_every_m_without_nvrtc),
         cmocka_unit_test(empty_matrices_are_served_by_a_bundle),
+        cmocka_unit_test(a_bundle_serves_reductions),
         cmocka_unit_test(bad_calls_launch_nothing),
         cmocka_unit_test(threads_on_two_gpus_share_a_library),
         cmocka_unit_test(damaged_bundles_are_refused),

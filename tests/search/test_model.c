@@ -63,6 +63,35 @@ static void every_problem_gets_legal_distinct_picks(void **state) {
     }
 }
 
+static void every_reduction_gets_legal_picks(void **state) {
+    (void)state;
+    const int64_t sizes[] = {0, 1, 3, 64, 1001, 100000};
+    for (int i = 0; i < COUNT_OF(sizes) * COUNT_OF(sizes) * AXIS_COUNT; i++) {
+        Problem problem =
+            problem_reduction(sizes[i % 6], sizes[i / 6 % 6], FOLD_MAX, (Axis)(i / 36), (DType)(i % 5 % 3));
+        Goal goal = goal_of(&problem, NULL);
+        Pick pick;
+        Plan plan;
+        if (!model_best(&goal, &pick, 1, &err)) fail_msg("%s: %s", problem_label(&problem).text, err.text);
+        assert_true(plan_create(&problem, &pick.config, &h100, &goal.options, &plan, &err));
+        assert_int_equal(plan.launch_count, problem_out_cols(&problem) > 0);
+        plan_destroy(&plan);
+        assert_true(isfinite(pick.us));
+    }
+}
+
+static void a_reduction_drops_the_knobs_of_matmuls(void **state) {
+    (void)state;
+    Problem problem = problem_reduction(16384, 4096, FOLD_SUM, AXIS_COLS, DTYPE_BF16);
+    Config plain = best_for(problem, "reduction=last"), other = plain;
+    other.tile_k = 8, other.vthreads = 4, other.tile_group = 1, other.cluster_k = 2;
+    other.load_a = other.load_b = LOAD_REPACK, other.smem_order = !plain.smem_order;
+    Goal goal = goal_of(&problem, NULL);
+    Pick pick;
+    assert_true(model_price(&goal, &other, &pick, &err));
+    assert_memory_equal(&pick.config, &plain, sizeof plain);
+}
+
 static void it_names_what_bounds_a_problem(void **state) {
     (void)state;
     assert_int_equal(prediction_of(bf16(8192, 8192, 8192), "").bound, TERM_MATH);
@@ -173,6 +202,8 @@ int main(void) {
     if (!gpu_named("h100", &h100, &err)) return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_problem_gets_legal_distinct_picks),
+        cmocka_unit_test(every_reduction_gets_legal_picks),
+        cmocka_unit_test(a_reduction_drops_the_knobs_of_matmuls),
         cmocka_unit_test(it_names_what_bounds_a_problem),
         cmocka_unit_test(it_prefers_what_the_limits_demand),
         cmocka_unit_test(any_one_pinned_value_is_obeyed),
