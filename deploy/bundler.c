@@ -72,12 +72,14 @@ static Problem problem_at(const Problem *problem, int64_t m) {
     return result;
 }
 
-/* A column-major A has the alignment of M, and each alignment may need other kernels. */
+/* A column-major A has the alignment of M, as has one that is folded whole, and each alignment may need other
+ * kernels. */
 static bool add_every_alignment(Bundler *b, Goal goal, int64_t m, const Config *config, bool adapt,
                                 Error *err) {
     const Problem *layer = goal.problem;
-    for (int extra = 0; extra < (layer->a_col_major ? 16 : 1); extra = extra ? 2 * extra : 1) {
-        Problem problem = problem_at(layer, (layer->a_col_major && m > 1 ? ROUND_UP(m, 16) : m) + extra);
+    bool by_m = layer->a_col_major || (layer->kind == PROBLEM_REDUCTION && layer->axis == AXIS_ALL);
+    for (int extra = 0; extra < (by_m ? 16 : 1); extra = extra ? 2 * extra : 1) {
+        Problem problem = problem_at(layer, (by_m && m > 1 ? ROUND_UP(m, 16) : m) + extra);
         goal.problem = &problem;
         Pick pick = {.config = *config};
         if (adapt && !model_adapt(&goal, config, &pick, err)) return false;
@@ -94,9 +96,13 @@ static bool add_general(Bundler *b, Goal goal, int64_t m, Error *err) {
     goal.problem = &problem;
     goal.pins = unsplit;
     Pick picks[GENERAL_PICKS];
-    int count = pins_add(unsplit, "split_k=1 grid=tiles,persistent", err)
-                    ? model_best(&goal, picks, GENERAL_PICKS, err)
-                    : 0;
+    /* To name a grid is to ask for wgmma, which cannot serve every problem. */
+    static const char *const pins[] = {"split_k=1 grid=tiles,persistent", "split_k=1"};
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(pins) && count == 0; i++) {
+        *unsplit = (Pins){0};
+        if (pins_add(unsplit, pins[i], err)) count = model_best(&goal, picks, GENERAL_PICKS, err);
+    }
     free(unsplit);
     goal.pins = NULL;
     for (int i = 0; i < count && (i == 0 || passed_over(err)); i++)
