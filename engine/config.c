@@ -34,10 +34,11 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(split_k), ALL, RUN_TIME, 1,
      NUMBERS(1, MAX_SPLITS, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 14, 16, 22, 24, 32, 44, 48, 64, 66, 96, 128, 132, 256, 264),
      "blocks that share one tile's K"},
-    {FIELD(reduction), ALL, COMPILED, REDUCTION_SERIAL, WORDS("serial", "atomic", "cluster", "last"),
-     "how splits combine: in turns, by fp32 atomics, in peers' shared memory, or the last to arrive sums"},
+    {FIELD(reduction), ALL, COMPILED, REDUCTION_SERIAL, WORDS("serial", "atomic", "cluster", "last", "separate"),
+     "how splits combine: in turns, by fp32 atomics, in peers' shared memory, the last to arrive sums, "
+     "or a second launch does"},
     {FIELD(cluster_k), ALL, COMPILED, 1, NUMBERS(1, 16, 1, 2, 4, 8, 16),
-     "with reduction=last, splits that first combine within a cluster"},
+     "with reduction=last or separate, splits that first combine within a cluster"},
     {FIELD(smem_epilogue), WGMMA | MMA, COMPILED, STAGE_OFF, WORDS("off", "accumulator", "output"),
      "store from registers; stage fp32, then apply the epilogue; or apply it, then stage D's type"},
     {FIELD(smem_swizzle), WGMMA | MMA, COMPILED, ON, SWITCH, "swizzle the epilogue's buffer"},
@@ -67,12 +68,15 @@ const Knob knobs[KNOB_COUNT] = {
      "rows of tiles (of clusters, with multicast) walked together, for reuse in L2"},
     {FIELD(load_a), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "read A in place, or from an aligned copy"},
     {FIELD(load_b), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "the same for B"},
+    {FIELD(interleave), WGMMA, COMPILED, OFF, SWITCH,
+     "for an unaligned D, make each tile of rows that are misaligned alike, and shift its columns to match"},
     {FIELD(evict_a), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "A's priority for eviction from L2"},
     {FIELD(evict_b), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "the same for B"},
     {FIELD(evict_d), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "the same for D, where TMA stores it"},
     {FIELD(l2_promotion), WGMMA, RUN_TIME, 1, WORDS("none", "128", "256"), "bytes that a TMA miss brings into L2"},
-    {FIELD(pdl), ALL, RUN_TIME, PDL_EARLY, WORDS("off", "early", "late"),
-     "programmatic dependent launch (sm_90 on): the next kernel may start at once, or after the main loop"},
+    {FIELD(pdl), ALL, RUN_TIME, PDL_EARLY, WORDS("off", "early", "late", "exit"),
+     "programmatic dependent launch (sm_90 on): the next kernel may start at once, after the main loop, "
+     "or when this one has left the SMs, which places its neighbouring blocks in one GPC"},
 };
 /* clang-format on */
 
@@ -132,7 +136,7 @@ void config_normalize(Config *c) {
     const Config fallback = config_default((Family)c->family);
     if (c->grid == GRID_STREAM_K) c->split_k = 1;
     if (c->split_k == 1) c->reduction = c->grid == GRID_STREAM_K ? REDUCTION_LAST : fallback.reduction;
-    if (c->reduction != REDUCTION_LAST || c->split_k == 1) c->cluster_k = 1;
+    if (c->reduction < REDUCTION_LAST || c->split_k == 1) c->cluster_k = 1;
     if (c->cluster_k > 1 && c->cluster_k == c->split_k) c->reduction = REDUCTION_CLUSTER, c->cluster_k = 1;
     if (c->stages == 1 && c->family == FAMILY_WGMMA) c->mma_lag = 0;
     if (c->consumers == 1) c->teamwork = fallback.teamwork;

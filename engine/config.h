@@ -7,14 +7,20 @@
 
 enum { OFF, ON };
 typedef enum { FAMILY_WGMMA, FAMILY_MMA, FAMILY_SIMT, FAMILY_COUNT } Family;
-typedef enum { REDUCTION_SERIAL, REDUCTION_ATOMIC, REDUCTION_CLUSTER, REDUCTION_LAST } Reduction;
+typedef enum {
+    REDUCTION_SERIAL,
+    REDUCTION_ATOMIC,
+    REDUCTION_CLUSTER,
+    REDUCTION_LAST,
+    REDUCTION_SEPARATE
+} Reduction;
 typedef enum { STAGE_OFF, STAGE_ACCUMULATOR, STAGE_OUTPUT } SmemEpilogue;
 typedef enum { TEAM_ROWS, TEAM_COLS, TEAM_PINGPONG } Teamwork;
 typedef enum { ORDER_K_OUTER, ORDER_OWN } SmemOrder;
 typedef enum { GRID_TILES, GRID_PERSISTENT, GRID_EVEN, GRID_STREAM_K } GridShape;
 typedef enum { LOAD_DIRECT, LOAD_REPACK } LoadPath;
 typedef enum { EVICT_NORMAL, EVICT_FIRST, EVICT_LAST } Eviction;
-typedef enum { PDL_OFF, PDL_EARLY, PDL_LATE } Pdl;
+typedef enum { PDL_OFF, PDL_EARLY, PDL_LATE, PDL_EXIT } Pdl;
 
 /* Every field is an int, so that the table can reach it and configs compare with memcmp. The table in
  * config.c says what each means. */
@@ -27,7 +33,7 @@ typedef struct {
     int warps_m, warps_n;
     int thread_m, thread_n, vthreads, smem_order;
     int grid, blocks_per_sm, tile_group;
-    int load_a, load_b;
+    int load_a, load_b, interleave;
     int evict_a, evict_b, evict_d, l2_promotion;
     int pdl;
 } Config;

@@ -6,6 +6,7 @@
 const char *kernel_name(const KernelSpec *spec) {
     static const char *const families[FAMILY_COUNT] = {"mmtune_wgmma", "mmtune_mma", "mmtune_simt"};
     return spec->kind == KERNEL_REPACK      ? "mmtune_repack"
+           : spec->kind == KERNEL_FINISH    ? "mmtune_finish"
            : spec->kind == KERNEL_REDUCTION ? "mmtune_reduce"
                                             : families[spec->config.family];
 }

@@ -10,6 +10,7 @@ Ir *kernel_schedule(Arena *arena, const KernelSpec *spec, Error *err) {
     Ir *ir = ir_create(arena, spec, &geometry);
     static void (*const of_family[FAMILY_COUNT])(Ir *) = {schedule_wgmma, schedule_mma, schedule_simt};
     (spec->kind == KERNEL_REPACK      ? schedule_repack
+     : spec->kind == KERNEL_FINISH    ? schedule_finish
      : spec->kind == KERNEL_REDUCTION ? schedule_reduction
                                       : of_family[spec->config.family])(ir);
     return ir;

@@ -39,23 +39,33 @@ static void await_main_loops(const Exchange *x) {
     ir_emit(ir, I_BARRIER_WAIT, finished, operand_of(ir, 0));
 }
 
-static void send_slice(const Exchange *x, int slice, Expr *owner) {
+static void send_slice(const Exchange *x, int slice, Expr *owner, bool is_own) {
     Ir *ir = x->ir;
     const Fragment *f = x->partial;
     int plane_quads = x->quads / f->planes;
-    for (int is_own = 0; is_own <= 1; is_own++) {
-        ir_if(ir, is_equal(is_equal(owner, x->split), is_own));
-        for (int q = 0; q < x->quads; q++) {
-            int first = q / plane_quads * f->count + (slice * plane_quads + q % plane_quads) * 4;
-            Operand values = operand_registers(f->values, first, 4), to = inbox_at(x, x->split, q);
-            if (is_own)
-                ir_emit(ir, I_STORE_SHARED, values, to, operand_of(ir, 16));
-            else
-                ir_emit(ir, I_STORE_PEER, values, to, barrier_at(x->arrived, x->holder),
-                        operand_of(ir, rank_of(x, owner)));
-        }
-        ir_end(ir);
+    for (int q = 0; q < x->quads; q++) {
+        int first = q / plane_quads * f->count + (slice * plane_quads + q % plane_quads) * 4;
+        Operand values = operand_registers(f->values, first, 4), to = inbox_at(x, x->split, q);
+        if (is_own)
+            ir_emit(ir, I_STORE_SHARED, values, to, operand_of(ir, 16));
+        else
+            ir_emit(ir, I_STORE_PEER, values, to, barrier_at(x->arrived, x->holder),
+                    operand_of(ir, rank_of(x, owner)));
     }
+}
+
+/* To the owners after this block, those before it, then itself: so no owner is sent to by all at once. */
+static void send_slices(const Exchange *x, Expr *warp_slice) {
+    const Geometry *g = &x->ir->geometry;
+    for (int turn = 0; turn < 3; turn++)
+        for (int slice = 0; slice < g->value_slices; slice++) {
+            Expr *owner = plus(warp_slice, slice * g->warp_slices);
+            ir_if(x->ir, turn == 0   ? is_less(x->split, owner)
+                         : turn == 1 ? is_less(owner, x->split)
+                                     : is_equal(owner, x->split));
+            send_slice(x, slice, owner, turn == 2);
+            ir_end(x->ir);
+        }
 }
 
 /* In the order of the splits, so that the bits never vary. */
@@ -105,8 +115,7 @@ void reduce_in_cluster(Ir *ir, const Stmt *reduce) {
 
     if (ir->spec.config.smem_reuse) await_main_loops(&x);
     ir_if(ir, f->warp_holds);
-    for (int s = 0; s < g->value_slices; s++)
-        send_slice(&x, s, plus(warp_slice, s * g->warp_slices));
+    send_slices(&x, warp_slice);
     ir_if(ir, owns);
     ir_if(ir, expr_elect(ir));
     ir_emit(ir, I_BARRIER_EXPECT, barrier_at(x.arrived, x.holder),

@@ -34,6 +34,13 @@ static void store_folds(Ir *ir, const Fragment *f, const Work *work) {
 static bool lower_epilogue(Ir *ir, Stmt *stmt, void *context) {
     (void)context;
     if (stmt->kind != STMT_EPILOGUE) return false;
+    if (spec_leaves_partials(&ir->spec)) {
+        Work *to_layer = ARENA_NEW(ir->arena, Work, 1);
+        *to_layer = *stmt->work;
+        to_layer->batch = ir_let_upto(
+            "partial_layer", plus(times(to_layer->batch, to_layer->splits), to_layer->split), MAX_BATCH);
+        stmt->work = to_layer;
+    }
     if (ir->spec.kind == KERNEL_REDUCTION)
         store_folds(ir, stmt->fragment, stmt->work);
     else if (ir->spec.config.smem_epilogue == STAGE_OFF)

@@ -109,6 +109,7 @@ static void apply_chain(Ir *ir, Run *run, int i, const Inputs *in) {
 }
 
 void epilogue_apply(Ir *ir, Expr *batch, Run *runs, int count) {
+    if (spec_leaves_partials(&ir->spec)) return;
     Inputs *inputs = ARENA_NEW(ir->arena, Inputs, count);
     load_inputs(ir, batch, runs, count, inputs);
     for (int r = 0; r < count; r++)

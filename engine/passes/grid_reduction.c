@@ -264,10 +264,10 @@ static bool lower_reduction(Ir *ir, Stmt *stmt, void *context) {
     if (spec->cluster_k > 1) reduce_in_cluster(ir, stmt);
     Reducer r = reducer_of(ir, stmt->total, stmt->work);
     ir_if(ir, stmt->total->warp_holds);
-    ir_if(ir, !spec->global_split                          ? expr_int(ir, 1)
-              : spec->config.reduction == REDUCTION_SERIAL ? take_turns(&r)
-              : spec->config.reduction == REDUCTION_ATOMIC ? add_atomically(&r)
-                                                           : last_sums_all(&r));
+    ir_if(ir, !spec->global_split || spec_leaves_partials(spec) ? expr_int(ir, 1)
+              : spec->config.reduction == REDUCTION_SERIAL      ? take_turns(&r)
+              : spec->config.reduction == REDUCTION_ATOMIC      ? add_atomically(&r)
+                                                                : last_sums_all(&r));
     ir_splice(ir, stmt->body);
     ir_end(ir);
     ir_end(ir);

@@ -18,13 +18,16 @@ static int piece_length(const Buffer *matrix, const Run *run) {
     return MIN(run->count, matrix->align / dtype_bytes(matrix->dtype));
 }
 
+Expr *is_column(Expr *col) {
+    return both(is_less(expr_int(col->ir, -1), col), is_less(col, expr_int_arg(col->ir, INT_N)));
+}
+
 static void if_inside(const Buffer *matrix, const Run *run, int first) {
     Ir *ir = matrix->ir;
     Expr *inside = run->held;
     if (!expr_is(matrix->stride[DIM_ROW], 0))
         inside = both(inside, is_less(run->row, expr_int_arg(ir, INT_M)));
-    if (!expr_is(matrix->stride[DIM_COL], 0))
-        inside = both(inside, is_less(plus(run->col, first), expr_int_arg(ir, INT_N)));
+    if (!expr_is(matrix->stride[DIM_COL], 0)) inside = both(inside, is_column(plus(run->col, first)));
     ir_if(ir, inside);
 }
 

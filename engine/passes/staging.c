@@ -131,18 +131,6 @@ static void stage_results(const Stager *s, const Window *w) {
         write_pairs(s, w, results);
 }
 
-static void store_by_tma(const Stager *s, const Window *w) {
-    Ir *ir = s->ir;
-    Operand from = operand_at(w->buffers[0],
-                              buffer_tile_offset(w->buffers[0], s->stage, s->first_line, expr_int(ir, 0)));
-    ir_if(ir, expr_elect(ir));
-    ir_emit(ir, I_TMA_STORE, from, (Operand){.buffer = ir_global(ir, PTR_D)},
-            operand_values(ir, RANK, (Expr *[]){w->d_col, w->d_row, s->work->batch}),
-            operand_of(ir, expr_wide_arg(ir, WIDE_POLICY_D)));
-    ir_emit_bare(ir, I_TMA_COMMIT);
-    ir_end(ir);
-}
-
 /* Deals the rows x per_row places of a window out to the lanes, and opens the body for one of them. */
 typedef struct {
     Expr *row, *index;
@@ -241,6 +229,46 @@ static void copy_heads_and_tails(const Stager *s, const Window *w) {
             operand_at(d, plus(line.offset, start)), operand_of(ir, d->align));
     ir_end(ir);
     close_places(ir);
+}
+
+static void copy_pieces(const Stager *s, const Window *w) {
+    Ir *ir = s->ir;
+    Buffer *d = ir_global(ir, PTR_D);
+    Place at = open_places(ir, w->rows, w->cols * dtype_bytes(d->dtype) / d->align);
+    Expr *start = times(at.index, d->align), *row = plus(w->d_row, at.row);
+    Expr *col = plus(w->d_col, over(start, dtype_bytes(d->dtype)));
+    Buffer *words = read_staged(s, w->buffers[0], at.row, &start, 1, d->align);
+    ir_if(ir, both(is_less(row, d->extent[DIM_ROW]), is_column(col)));
+    ir_emit(ir, I_STORE_GLOBAL, operand_registers(words, 0, words->count),
+            operand_at(d, buffer_offset(d, s->work->batch, row, col)), operand_of(ir, d->align));
+    ir_end(ir);
+    close_places(ir);
+}
+
+/* The map of an interleaved D cannot clip at the ends of a row, so windows that reach them go piece by piece.
+ */
+static void store_by_tma(const Stager *s, const Window *w) {
+    Ir *ir = s->ir;
+    Buffer *d = ir_global(ir, PTR_D);
+    Expr *box[] = {w->d_col, w->d_row, s->work->batch}, *by_tma = expr_int(ir, 1), *zero = expr_int(ir, 0);
+    if (ir->spec.config.interleave) {
+        Expr *class_start =
+            ir_let_upto("class_start", times(s->work->batch, d->stride[DIM_LAYER]), MAX_EXTENT / 2);
+        box[0] = plus(class_start, w->d_col), box[2] = zero;
+        by_tma = both(is_column(w->d_col), is_column(plus(w->d_col, w->cols - 1)));
+        ir_if(ir, is_not(by_tma));
+        copy_pieces(s, w);
+        ir_end(ir);
+    }
+    ir_if(ir, by_tma);
+    ir_if(ir, expr_elect(ir));
+    ir_emit(ir, I_TMA_STORE,
+            operand_at(w->buffers[0], buffer_tile_offset(w->buffers[0], s->stage, s->first_line, zero)),
+            (Operand){.buffer = d}, operand_values(ir, RANK, box),
+            operand_of(ir, expr_wide_arg(ir, WIDE_POLICY_D)));
+    ir_end(ir);
+    ir_end(ir);
+    ir_emit_bare(ir, I_TMA_COMMIT);
 }
 
 static void pass_through(const Stager *s, const Window *w) {

@@ -34,7 +34,8 @@ typedef enum {
     INT_TILES_M,
     INT_TILES_N,
     DIVISOR_SLOTS(INT_K_TILES),
-    DIVISOR_SLOTS(INT_SPLITS),      /* those that combine in device memory */
+    DIVISOR_SLOTS(INT_TILES),       /* in the whole batch */
+    INT_SPLITS,                     /* those that combine in device memory */
     INT_SHARE,                      /* K tiles that every split takes */
     INT_LONGER_SHARES,              /* how many of the first take one more */
     DIVISOR_SLOTS(INT_BATCH_TILES), /* tiles in one matrix */
@@ -49,7 +50,8 @@ typedef enum {
     INT_B_UP_OFFSET,                 /* and in B, which may be a copy */
     DIVISOR_SLOTS(INT_STEPS_IN_ROW), /* of a reduction */
 
-    /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. */
+    /* A repack copies A to PTR_C and B to PTR_D. A line is a row, or a column if column-major. A finishing
+     * kernel walks D by A's arguments. */
     INT_REPACK_A_BLOCKS,  /* the blocks after these copy B */
     INT_REPACK_A_THREADS, /* along x across x layers */
     INT_REPACK_A_LINE_LENGTH,

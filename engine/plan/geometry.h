@@ -12,6 +12,7 @@ enum {
     MAX_CLUSTER = 16,
     MAX_BOX = 256
 };
+enum { SECTOR_BYTES = 32, FINISH_THREADS = 128, FINISH_VECTOR = 4, FINISH_LOADS = 8 };
 enum { REPACK_THREADS = 256, REPACK_THREAD_CHUNKS = 4 };
 enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 1024 /* mbarriers and the ticket */ };
 
@@ -52,6 +53,7 @@ typedef struct {
     Footprint footprint;
     int planes;               /* see Fragment */
     int tile_rows, tile_cols; /* of D */
+    int row_classes;          /* with interleave, a tile takes every so-manyth row of D; else 1 */
     int ring_bytes;           /* all the stages */
     StagedOperand staged[2];  /* A, B */
 

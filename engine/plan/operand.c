@@ -44,3 +44,17 @@ int64_t matrix_repacked_bytes(const Matrix *x, const KernelSpec *reader) {
     int64_t bytes = copy.storage.ld * matrix_lines(&copy) * copy.layers * dtype_bytes(copy.dtype);
     return ROUND_UP(bytes, WORKSPACE_ALIGN);
 }
+
+static int storage_alignment(const Problem *p, const Storage *s) {
+    int64_t steps = (p->m > 1 ? s->ld : 0) | s->batch_stride | problem_out_cols(p);
+    return power_of_two_dividing(steps * dtype_bytes(p->out_dtype), s->align);
+}
+
+int output_alignment(const Problem *p) {
+    int align = storage_alignment(p, &p->d);
+    if (p->beta != 0 || epilogue_has(&p->epilogue, STEP_RESIDUAL))
+        align = MIN(align, storage_alignment(p, &p->c));
+    if (epilogue_has(&p->epilogue, STEP_BIAS) || epilogue_has(&p->epilogue, STEP_COL_SCALE))
+        align = MIN(align, p->c.align);
+    return MAX(align, dtype_bytes(p->out_dtype));
+}

@@ -39,3 +39,12 @@ static inline int64_t repacked_plane_offset(int64_t side) {
 static inline int64_t repacked_side(int64_t side, int planes) {
     return (planes - 1) * repacked_plane_offset(side) + side;
 }
+
+/* Bytes, up to 16, that divide the start and length of every row of D and of what the epilogue reads beside
+ * it. */
+int output_alignment(const Problem *problem);
+
+/* Of the splits' sums that reduction=separate leaves in the workspace. */
+static inline Storage partial_storage(int64_t rows, int64_t cols) {
+    return (Storage){.ld = ROUND_UP(cols, 4), .batch_stride = rows * ROUND_UP(cols, 4), .align = 16};
+}

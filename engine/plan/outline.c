@@ -10,11 +10,14 @@ enum { CHUNK_STEP = 16 };
 #define MAX_REPACK_BYTES (8LL << 30) /* a repack counts its chunks in 30 bits */
 
 int cluster_usable_sms(const Gpu *gpu, int cluster) {
+    /* What cuOccupancyMaxActiveClusters implies of the 132-SM Hopper parts; 8 SMs take only pairs. */
+    static const int hopper_gpcs[] = {18, 18, 16, 16, 16, 16, 16, 8};
     if (cluster <= 2) return gpu->sm_count / cluster * cluster;
-    /* GPCs hold up to 18 SMs, in pairs, and differ from chip to chip: take them as equal as can be. */
+    /* Elsewhere, GPCs of up to 18 SMs, in pairs, as equal as can be. */
     int gpcs = CEIL_DIV(gpu->sm_count, 18), pairs = gpu->sm_count / 2, usable = 0;
     for (int i = 0; i < gpcs; i++)
-        usable += 2 * (pairs / gpcs + (i < pairs % gpcs)) / cluster * cluster;
+        usable += (gpu->sm_count == 132 ? hopper_gpcs[i] : 2 * (pairs / gpcs + (i < pairs % gpcs))) /
+                  cluster * cluster;
     return MAX(usable, cluster);
 }
 
@@ -26,20 +29,6 @@ bool plan_supports(const Problem *p, const Gpu *gpu, Error *err) {
         return error_set(err, ERR_UNSUPPORTED, "fp8, --math tf32 and --math split need sm_90, not sm_%d",
                          gpu->arch);
     return true;
-}
-
-static int storage_alignment(const Problem *p, const Storage *s) {
-    int64_t steps = (p->m > 1 ? s->ld : 0) | s->batch_stride | problem_out_cols(p);
-    return power_of_two_dividing(steps * dtype_bytes(p->out_dtype), s->align);
-}
-
-static int output_alignment(const Problem *p) {
-    int align = storage_alignment(p, &p->d);
-    if (p->beta != 0 || epilogue_has(&p->epilogue, STEP_RESIDUAL))
-        align = MIN(align, storage_alignment(p, &p->c));
-    if (epilogue_has(&p->epilogue, STEP_BIAS) || epilogue_has(&p->epilogue, STEP_COL_SCALE))
-        align = MIN(align, p->c.align);
-    return MAX(align, dtype_bytes(p->out_dtype));
 }
 
 /* A reduction shares its family with matmuls, but has no use for these of its knobs. */
@@ -128,18 +117,39 @@ static void make_spec(const Problem *p, const Gpu *gpu, const PlanOptions *optio
         .out_align = output_alignment(p),
         .reads_c = p->beta != 0,
         .constant_b = c->family == FAMILY_WGMMA && p->constant_b && !o->repack_b && p->k > 0,
+        .epilogue = spec_epilogue(p),
         .math = p->math,
         .promotes = p->math == MATH_SPLIT || (dtype_bytes(p->dtype) == 1 && !p->fast_accum),
         .cluster_k = cluster_k,
         .global_split = c->split_k > cluster_k || c->grid == GRID_STREAM_K,
     };
-    o->spec.epilogue.count = p->epilogue.count;
-    for (int i = 0; i < p->epilogue.count; i++)
-        o->spec.epilogue.steps[i] = p->epilogue.steps[i];
     for (int i = 0; i < KNOB_COUNT; i++)
         if (knobs[i].run_time) knob_set(&knobs[i], &o->spec.config, knobs[i].fallback);
     if (c->grid == GRID_EVEN) o->spec.config.grid = GRID_PERSISTENT; /* only the launch differs */
     if (p->kind == PROBLEM_REDUCTION) specify_reduction(p, &o->spec);
+}
+
+/* The finishing kernel takes over the epilogue. */
+static void leave_partials(const Problem *p, KernelSpec *spec) {
+    spec->out_dtype = DTYPE_FP32;
+    spec->out_align = power_of_two_dividing(p->n * 4, 16);
+    spec->reads_c = false;
+    spec->epilogue = (Epilogue){0};
+}
+
+static bool check_interleave(const Problem *p, const KernelSpec *spec, Error *err) {
+    const char *need = NULL;
+    if (spec->out_align == 16 || p->d.align < 16 || p->d.ld >= MAX_EXTENT / SECTOR_BYTES)
+        need = "an aligned D whose rows are not";
+    else if (spec->a_col_major || !spec->b_col_major || spec->math == MATH_SPLIT)
+        need = "both operands K-major";
+    else if (p->batch > 1 || p->m % (SECTOR_BYTES / spec->out_align))
+        need = "one matrix whose rows divide into classes";
+    else if (spec->config.smem_epilogue != STAGE_OUTPUT || spec_leaves_partials(spec))
+        need = "smem_epilogue=output to write D";
+    else if (epilogue_has(&p->epilogue, STEP_ROW_SCALE) || epilogue_has(&p->epilogue, STEP_SWIGLU))
+        need = "an epilogue without row_scale or swiglu";
+    return !need || error_set(err, ERR_ILLEGAL, "interleave=on needs %s", need);
 }
 
 static bool fit_on_sm(const Gpu *gpu, const Config *c, Footprint *f, Error *err) {
@@ -160,6 +170,14 @@ static bool outline_kernel(const Problem *p, const Config *config, const Gpu *gp
     *o = (Outline){0};
     if (!plan_supports(p, gpu, err) || !settle_config(p, config, o, err)) return false;
     make_spec(p, gpu, options, o);
+    if (o->config.interleave && !check_interleave(p, &o->spec, err)) return false;
+    if (spec_leaves_partials(&o->spec)) {
+        if (p->kind == PROBLEM_REDUCTION || epilogue_has(&p->epilogue, STEP_SWIGLU))
+            return error_set(err, ERR_ILLEGAL, "reduction=separate serves only matmuls, without swiglu");
+        if (p->batch * o->config.split_k > MAX_BATCH)
+            return error_set(err, ERR_ILLEGAL, "the batch is too large for reduction=separate");
+        leave_partials(p, &o->spec);
+    }
     return geometry_compute(&o->spec, g, err) && fit_on_sm(gpu, &o->config, &g->footprint, err);
 }
 
@@ -167,8 +185,11 @@ Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu,
                             int64_t batch) {
     const Config *c = &o->config;
     int cluster = g->footprint.cluster;
-    Launching l = {.tiles_m = CEIL_DIV(m, (int64_t)g->tile_rows * c->cluster_m),
-                   .tiles_n = CEIL_DIV(n, (int64_t)g->tile_cols * c->cluster_n),
+    int64_t most_shift =
+        c->interleave ? (SECTOR_BYTES - o->spec.out_align) / dtype_bytes(o->spec.out_dtype) : 0;
+    Launching l = {.tiles_m =
+                       CEIL_DIV(m / g->row_classes, (int64_t)g->tile_rows * c->cluster_m) * g->row_classes,
+                   .tiles_n = CEIL_DIV(n + most_shift, (int64_t)g->tile_cols * c->cluster_n),
                    .splits = c->split_k / o->spec.cluster_k};
     double units = (double)l.tiles_m * (double)l.tiles_n * (double)batch * l.splits;
     l.units = (int64_t)MIN(units, 2.0 * MAX_EXTENT);
@@ -183,6 +204,11 @@ Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu,
             last_wave == 0 || 2 * last_wave >= slots ? last_wave : MIN(l.units, last_wave + slots);
     }
     if (!o->spec.global_split) return l;
+    if (spec_leaves_partials(&o->spec)) {
+        double bytes = 4.0 * (double)m * (double)partial_storage(m, n).ld * (double)batch * l.splits;
+        l.partial_bytes = ROUND_UP((int64_t)MIN(bytes, (double)(1LL << 60)), WORKSPACE_ALIGN);
+        return l;
+    }
 
     int64_t tiles = c->grid == GRID_STREAM_K ? l.stream_tiles : l.units / l.splits;
     int64_t partials = c->grid == GRID_STREAM_K         ? tiles + slots
@@ -257,7 +283,8 @@ bool outline_compute(const Problem *p, const Config *config, const Gpu *gpu, con
     o->blocks = l.clusters * g.footprint.cluster;
     o->stream_tiles = l.stream_tiles;
     o->partial_bytes = l.partial_bytes;
-    if (MAX(o->units, o->k_tiles) > MAX_EXTENT || l.stream_tiles * o->k_tiles > MAX_EXTENT / 2)
+    if (MAX(MAX(o->units, o->k_tiles), l.partial_bytes / 16) > MAX_EXTENT ||
+        l.stream_tiles * o->k_tiles > MAX_EXTENT / 2)
         return error_set(err, ERR_ILLEGAL, "the tile is too small: there are over 2^30 pieces of work");
     if (l.counters * 4 > WORKSPACE_COUNTER_BYTES)
         return error_set(err, ERR_ILLEGAL, "splitting this many tiles needs %lld counters, limit %d",

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { MAIN_KERNEL, REPACK_KERNEL };
-enum { MAX_CHUNK_LAUNCHES = 3 };
+enum { MAX_CHUNK_LAUNCHES = 3 }; /* two repacks or a finish come with swiglu or without, never both */
 
 typedef struct {
     Plan *plan;
@@ -123,7 +123,8 @@ static void set_schedule(const Planner *p, const Launching *l, KernelArgs *args)
     args->ints[INT_LONGER_SHARES] = (int32_t)(k_tiles % c->split_k);
     args->ints[INT_STREAM_TILES] = (int32_t)l->stream_tiles;
     set_divisor(args, INT_K_TILES, k_tiles);
-    set_divisor(args, INT_SPLITS, l->splits);
+    args->ints[INT_SPLITS] = l->splits;
+    set_divisor(args, INT_TILES, l->units / l->splits);
     set_divisor(args, INT_BATCH_TILES, l->tiles_m * l->tiles_n);
     set_divisor(args, INT_GROUP_TILES, group_rows * l->tiles_n);
     set_divisor(args, INT_GROUP_ROWS, group_rows);
@@ -134,6 +135,68 @@ static void set_schedule(const Planner *p, const Launching *l, KernelArgs *args)
 static Address chunk_address(Pointer pointer, const Storage *storage, const Chunk *chunk, DType dtype) {
     int64_t elements = chunk->layer * storage->batch_stride + chunk->row * storage->ld + chunk->col;
     return (Address){pointer, elements * dtype_bytes(dtype)};
+}
+
+/* Where a launch finds its part of D and of all that the epilogue reads. Returns D's. */
+static Matrix set_output(const Planner *p, const Chunk *chunk, Launch *launch) {
+    const Problem *problem = &p->plan->problem;
+    DType out = problem->out_dtype;
+    Matrix d = {chunk_address(PTR_D, &problem->d, chunk, out),
+                out,
+                true,
+                chunk->rows,
+                chunk->cols,
+                chunk->layers,
+                problem->d};
+    set_matrix(launch, PTR_C, chunk_address(PTR_C, &problem->c, chunk, out), &problem->c);
+    set_matrix(launch, PTR_D, d.address, &d.storage);
+    launch->pointers[PTR_RESIDUAL] = chunk_address(PTR_RESIDUAL, &problem->c, chunk, out);
+    launch->pointers[PTR_BIAS].offset = chunk->col * dtype_bytes(out);
+    launch->pointers[PTR_ROW_SCALE].offset = chunk->row * 4;
+    launch->pointers[PTR_COL_SCALE].offset = chunk->col * 4;
+    launch->args.ints[INT_M] = (int32_t)chunk->rows;
+    launch->args.ints[INT_N] = (int32_t)chunk->cols;
+    launch->args.ints[INT_UP_OFFSET] = (int32_t)problem_out_cols(problem);
+    return d;
+}
+
+static Matrix partials_of(const Chunk *chunk, int splits) {
+    return (Matrix){{PTR_WORKSPACE, WORKSPACE_COUNTER_BYTES},
+                    DTYPE_FP32,
+                    true,
+                    chunk->rows,
+                    chunk->cols,
+                    chunk->layers * splits,
+                    partial_storage(chunk->rows, chunk->cols)};
+}
+
+/* Rows c, c + classes, c + 2 * classes, ... become layer c. No layer of D starts on 16 bytes, so its tensor
+ * map sees each run of `classes` rows as one long row. */
+static void interleave_rows(int classes, Matrix *a, Matrix *d, Launch *launch) {
+    for (int i = 0; i <= PTR_D; i++) {
+        int64_t *wides = launch->args.wides;
+        if (i != PTR_B) wides[WIDE_STRIDE_A + i] = wides[WIDE_LDA + i], wides[WIDE_LDA + i] *= classes;
+    }
+    launch->args.ints[INT_M] /= classes;
+    launch->args.ints[INT_A_BATCHED] = 1;
+    a->side /= classes, a->layers = classes;
+    a->storage.batch_stride = a->storage.ld, a->storage.ld *= classes;
+    d->side /= classes, d->k += (classes - 1) * d->storage.ld;
+    d->storage.ld *= classes;
+}
+
+static void add_finish(Planner *p, const Chunk *chunk, int splits) {
+    Launch *launch = add_launch(p, p->plan->kernel_count - 1);
+    Matrix partials = partials_of(chunk, splits);
+    int64_t along = CEIL_DIV(chunk->cols, FINISH_VECTOR), vectors = along * chunk->rows * chunk->layers;
+    launch->threads = FINISH_THREADS;
+    launch->blocks = (int)CEIL_DIV(vectors * p->plan->kernels[launch->kernel].finish_lanes, FINISH_THREADS);
+    set_output(p, chunk, launch);
+    set_matrix(launch, PTR_A, partials.address, &partials.storage);
+    launch->args.ints[INT_SPLITS] = splits;
+    launch->args.ints[INT_REPACK_A_THREADS] = (int32_t)vectors;
+    set_divisor(&launch->args, INT_REPACK_A_ALONG, along);
+    set_divisor(&launch->args, INT_REPACK_A_ACROSS, chunk->rows);
 }
 
 static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
@@ -147,33 +210,21 @@ static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
     launch->cluster = f->cluster;
     launch->smem_bytes = f->smem_bytes;
 
-    DType out = problem->out_dtype;
-    Matrix d = {chunk_address(PTR_D, &problem->d, chunk, out),
-                out,
-                true,
-                chunk->rows,
-                chunk->cols,
-                chunk->layers,
-                problem->d};
-    set_matrix(launch, PTR_A, operands[MAP_A].address, &operands[MAP_A].storage);
-    set_matrix(launch, PTR_B, operands[MAP_B].address, &operands[MAP_B].storage);
-    set_matrix(launch, PTR_C, chunk_address(PTR_C, &problem->c, chunk, out), &problem->c);
-    set_matrix(launch, PTR_D, d.address, &d.storage);
-    launch->pointers[PTR_RESIDUAL] = chunk_address(PTR_RESIDUAL, &problem->c, chunk, out);
-    launch->pointers[PTR_BIAS].offset = chunk->col * dtype_bytes(out);
-    launch->pointers[PTR_ROW_SCALE].offset = chunk->row * 4;
-    launch->pointers[PTR_COL_SCALE].offset = chunk->col * 4;
-    set_maps(p, (Matrix[]){operands[MAP_A], operands[MAP_B], d}, launch);
-
+    bool leaves_partials = spec_leaves_partials(&p->outline.spec);
+    Matrix matrices[] = {operands[MAP_A], operands[MAP_B], set_output(p, chunk, launch)};
+    if (leaves_partials) matrices[MAP_D] = partials_of(chunk, l.splits);
+    for (int i = 0; i < MAP_COUNT; i++)
+        set_matrix(launch, i == MAP_D ? PTR_D : (Pointer)i, matrices[i].address, &matrices[i].storage);
     int32_t *ints = launch->args.ints;
-    ints[INT_M] = (int32_t)chunk->rows;
-    ints[INT_N] = (int32_t)chunk->cols;
     ints[INT_K] = (int32_t)problem->k;
     ints[INT_A_BATCHED] = problem->a.batch_stride != 0;
     ints[INT_B_BATCHED] = problem->b.batch_stride != 0;
-    ints[INT_UP_OFFSET] = (int32_t)problem_out_cols(problem);
     ints[INT_B_UP_OFFSET] = (int32_t)(operands[MAP_B].side - chunk->cols);
+    if (p->geometry.row_classes > 1)
+        interleave_rows(p->geometry.row_classes, &matrices[MAP_A], &matrices[MAP_D], launch);
+    set_maps(p, matrices, launch);
     set_schedule(p, &l, &launch->args);
+    if (leaves_partials) add_finish(p, chunk, l.splits);
 }
 
 static void add_reduction(Planner *p) {
@@ -242,6 +293,22 @@ static KernelSpec repack_spec(const Problem *problem, const KernelSpec *reader) 
                         .math = problem->math == MATH_SPLIT ? MATH_SPLIT : MATH_STRICT};
 }
 
+static KernelSpec finish_spec(const Problem *problem, const Outline *o) {
+    KernelSpec spec = {.kind = KERNEL_FINISH,
+                       .arch = o->spec.arch,
+                       .config = config_default(FAMILY_SIMT),
+                       .dtype = DTYPE_FP32,
+                       .out_dtype = problem->out_dtype,
+                       .a_align = o->spec.out_align,
+                       .out_align = output_alignment(problem),
+                       .reads_c = problem->beta != 0,
+                       .epilogue = spec_epilogue(problem),
+                       .finish_lanes = 1};
+    while (spec.finish_lanes < 16 && spec.finish_lanes * FINISH_LOADS < o->config.split_k / o->spec.cluster_k)
+        spec.finish_lanes *= 2;
+    return spec;
+}
+
 bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, const PlanOptions *options,
                  Plan *plan, Error *err) {
     Planner p = {.plan = plan, .gpu = gpu};
@@ -256,6 +323,7 @@ bool plan_create(const Problem *problem, const Config *config, const Gpu *gpu, c
 
     plan->kernels[plan->kernel_count++] = o->spec;
     if (o->repack_a || o->repack_b) plan->kernels[plan->kernel_count++] = repack_spec(problem, &o->spec);
+    if (spec_leaves_partials(&o->spec)) plan->kernels[plan->kernel_count++] = finish_spec(problem, o);
     plan->launches =
         aligned_alloc(alignof(Launch), sizeof(Launch) * (size_t)(o->chunks * MAX_CHUNK_LAUNCHES));
     if (!plan->launches) return error_set(err, ERR_SYSTEM, "out of memory for a plan");

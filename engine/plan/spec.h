@@ -6,7 +6,7 @@
 #include "engine/plan/args.h"
 #include "problems/problem.h"
 
-typedef enum { KERNEL_MATMUL, KERNEL_REDUCTION, KERNEL_REPACK } KernelKind;
+typedef enum { KERNEL_MATMUL, KERNEL_REDUCTION, KERNEL_REPACK, KERNEL_FINISH } KernelKind;
 
 /* --math split cuts each fp32 into this many bf16, which the repack stores as adjacent layers. */
 enum { SPLIT_PIECES = 3 };
@@ -30,6 +30,8 @@ typedef struct {
     int cluster_k;    /* splits that combine in shared memory */
     int global_split; /* further splits combine in device memory, by config.reduction */
 
+    int finish_lanes; /* KERNEL_FINISH: lanes that share the splits of one vector */
+
     int fold_count; /* KERNEL_REDUCTION */
     Fold folds[FOLD_COUNT];
     Axis axis;
@@ -41,4 +43,22 @@ static inline bool spec_is_k_major(const KernelSpec *spec, TensorMapSlot operand
 
 static inline int spec_pieces(const KernelSpec *spec) {
     return spec->math == MATH_SPLIT ? SPLIT_PIECES : 1;
+}
+
+/* Do its splits wait for each other? Then they are numbered in the order that they start. */
+static inline bool spec_takes_tickets(const KernelSpec *spec) {
+    return spec->global_split && spec->config.reduction <= REDUCTION_ATOMIC;
+}
+
+/* Is its D the splits' fp32 sums, a layer for each, which a KERNEL_FINISH then adds up? */
+static inline bool spec_leaves_partials(const KernelSpec *spec) {
+    return spec->global_split && spec->config.reduction == REDUCTION_SEPARATE;
+}
+
+/* With its unused steps zeroed, as a cache key needs. */
+static inline Epilogue spec_epilogue(const Problem *problem) {
+    Epilogue epilogue = {.count = problem->epilogue.count};
+    for (int i = 0; i < epilogue.count; i++)
+        epilogue.steps[i] = problem->epilogue.steps[i];
+    return epilogue;
 }

@@ -9,7 +9,7 @@ enum { LEAST_SPARE_REGISTERS = 24, AMPLE_SPARE_REGISTERS = 48 };
 static bool check_combination(const KernelSpec *spec, Error *err) {
     const Config *c = &spec->config;
     int multicast = c->cluster_m * c->cluster_n;
-    bool by_ticket = spec->global_split && c->reduction != REDUCTION_LAST;
+    bool by_ticket = spec_takes_tickets(spec);
     if (spec->arch != 90) return error_set(err, ERR_ILLEGAL, "wgmma needs sm_90, not sm_%d", spec->arch);
     if (spec->dtype == DTYPE_FP32 && spec->math == MATH_STRICT)
         return error_set(err, ERR_ILLEGAL, "wgmma cannot compute strict fp32");
@@ -117,6 +117,10 @@ static bool assign_shared_memory(const KernelSpec *spec, Geometry *g, Error *err
     geometry_add_slices(spec->cluster_k, g->consumer_cols / 8, g);
     int cols = g->consumer_cols / g->value_slices;
     geometry_add_staging(spec, c->consumers * WARPGROUP_WARPS, c->swap ? cols : 16, c->swap ? 16 : cols, g);
+
+    if (c->interleave && (c->swap || g->window_cols * dtype_bytes(spec->out_dtype) < SECTOR_BYTES))
+        return error_set(err, ERR_ILLEGAL,
+                         "interleave=on needs swap=off, and a sector or more of each row in a warp");
 
     int extra = g->exchange_bytes + g->staging_bytes;
     int borrowable = c->grid == GRID_TILES ? g->ring_bytes : f->stage_bytes;

@@ -12,11 +12,6 @@ typedef struct {
     int args;    /* from A's arguments to this operand's */
 } Copy;
 
-/* Threads are numbered along the source's lines, then across them, then through the layers. */
-typedef struct {
-    Expr *exists, *along, *across, *layer;
-} Spot;
-
 typedef struct {
     Expr *place;    /* of its first element in the line */
     Expr *left;     /* elements from there on; none if the chunk does not exist */
@@ -26,17 +21,6 @@ typedef struct {
 
 static Expr *copy_arg(const Copy *c, IntArg of_a) {
     return expr_int_arg(c->ir, (IntArg)((int)of_a + c->args));
-}
-
-static Spot locate(const Copy *c, Expr *block) {
-    Expr *index = plus(ir_let_upto("first", times(block, REPACK_THREADS), MAX_EXTENT), c->ir->thread);
-    Divisor along = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_ALONG + c->args));
-    Divisor across = divisor_arg(c->ir, (IntArg)(INT_REPACK_A_ACROSS + c->args));
-    Expr *passed = ir_let("passed", divided(index, along)), *layer = ir_let("layer", divided(passed, across));
-    return (Spot){.exists = is_less(index, copy_arg(c, INT_REPACK_A_THREADS)),
-                  .along = ir_let_upto("along", minus(index, times(passed, along.value)), MAX_EXTENT),
-                  .across = ir_let_upto("across", minus(passed, times(layer, across.value)), MAX_EXTENT),
-                  .layer = layer};
 }
 
 static Expr *element_offset(const Buffer *b, Expr *layer, Expr *line, Expr *place) {
@@ -184,7 +168,9 @@ void schedule_repack(Ir *ir) {
         Copy copy = {ir, ir_global(ir, (Pointer)(PTR_A + i)), ir_global(ir, (Pointer)(PTR_C + i)),
                      dtype_bytes(ir->spec.dtype), i * REPACK_ARG_STRIDE};
         ir_if(ir, i == MAP_A ? copies_a : is_not(copies_a));
-        Spot spot = locate(&copy, i == MAP_A ? ir->block : minus(ir->block, a_blocks));
+        Expr *block = i == MAP_A ? ir->block : minus(ir->block, a_blocks);
+        Spot spot = schedule_spot(
+            ir, copy.args, plus(ir_let_upto("first", times(block, REPACK_THREADS), MAX_EXTENT), ir->thread));
         (buffer_inner_dim(copy.from) == DIM_COL ? realign : transpose)(&copy, &spot);
         ir_end(ir);
     }

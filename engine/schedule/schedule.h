@@ -9,6 +9,7 @@ void schedule_mma(Ir *ir);
 void schedule_simt(Ir *ir);
 void schedule_reduction(Ir *ir);
 void schedule_repack(Ir *ir);
+void schedule_finish(Ir *ir);
 
 /* Where splits wait for each other, the block's split, drawn by ticket so that every lower one has already
  * started. Otherwise NULL. All the block's threads must call it together. */
@@ -21,3 +22,11 @@ Work schedule_work(Ir *ir, Expr *ticket);
 void schedule_await_predecessor(Ir *ir, int count, Expr *const *needed_next);
 /* Lets the next kernel start, if `when` is what the plan asks for. */
 void schedule_admit_successor(Ir *ir, Pdl when);
+
+/* Kernels without tiles number their threads along a matrix's lines, then across them, then through its
+ * layers. `args` is the distance from A's INT_REPACK arguments to those that describe it. */
+typedef struct {
+    Expr *exists, *along, *across, *layer;
+} Spot;
+
+Spot schedule_spot(Ir *ir, int args, Expr *index);

@@ -117,12 +117,8 @@ static void produce(const Wgmma *w) {
     Work work = schedule_work(ir, w->ticket);
     Expr *first = take_slots(w, slots, &work);
     if (ir->spec.constant_b) prefetch_constant_b(w, &work);
-    Expr *for_loads[] = {work.row,
-                         work.col,
-                         work.k_first,
-                         work.k_steps,
-                         expr_int_arg(ir, INT_B_BATCHED),
-                         expr_wide_arg(ir, WIDE_POLICY_A)};
+    Expr *for_loads[] = {work.row,     plus(work.col, SECTOR_BYTES),    work.k_first,
+                         work.k_steps, expr_int_arg(ir, INT_B_BATCHED), expr_wide_arg(ir, WIDE_POLICY_A)};
     schedule_await_predecessor(ir, COUNT_OF(for_loads), for_loads);
 
     Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1), *slot = plus(first, kt);

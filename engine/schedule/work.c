@@ -31,18 +31,17 @@ void schedule_admit_successor(Ir *ir, Pdl when) {
 }
 
 Expr *schedule_ticket(Ir *ir) {
-    if (!ir->spec.global_split || ir->spec.config.reduction == REDUCTION_LAST) return NULL;
-    Divisor splits = divisor_arg(ir, INT_SPLITS);
+    if (!spec_takes_tickets(&ir->spec)) return NULL;
+    Expr *tile = divide(ir->block, divisor_arg(ir, INT_TILES), "turn", "tile").remainder;
     Buffer *board = ir_shared(ir, (Buffer){.name = "ticket_board", .dtype = DTYPE_FP32, .shape = {1, 1, 1}});
     Operand posted = operand_at(board, expr_int(ir, 0)), word = operand_of(ir, 4);
     Operand ticket = operand_of(ir, ir_counter(ir, "ticket", MAX_SPLITS - 1, SCOPE_BLOCK));
-    Operand counter =
-        workspace_counter(ir, divided(ir->block, splits), expr_int(ir, ir->geometry.footprint.math_warps));
+    Operand counter = workspace_counter(ir, tile, expr_int(ir, ir->geometry.footprint.math_warps));
 
     schedule_await_predecessor(ir, 1, counter.values);
     ir_if(ir, is_equal(ir->thread, 0));
     ir_emit(ir, I_COUNT_UP, ticket, counter,
-            operand_of(ir, ir_let_upto("last_split", minus(splits.value, 1), MAX_SPLITS)));
+            operand_of(ir, ir_let_upto("last_split", minus(expr_int_arg(ir, INT_SPLITS), 1), MAX_SPLITS)));
     ir_emit(ir, I_STORE_SHARED, ticket, posted, word);
     ir_end(ir);
     ir_emit(ir, I_LOAD_SHARED, ticket, posted, word);
@@ -67,25 +66,35 @@ static void locate_tile(Ir *ir, Expr *tile, Work *work) {
     Division at = divide(in_group.remainder, rows, "step", "row_in_group");
     Expr *backwards = minus(minus(expr_int_arg(ir, INT_TILES_N), 1), at.quotient);
 
-    Expr *row = plus(times(plus(first_row, at.remainder), c->cluster_m), modulo(ir->rank, c->cluster_m));
+    int classes = ir->geometry.row_classes;
+    Expr *cluster_row = plus(first_row, at.remainder);
+    Expr *row = plus(times(over(cluster_row, classes), c->cluster_m), modulo(ir->rank, c->cluster_m));
     Expr *col = plus(times(choose(modulo(in_group.quotient, 2), backwards, at.quotient), c->cluster_n),
                      modulo(over(ir->rank, c->cluster_m), c->cluster_n));
     work->batch = ir_let_upto("layer", in_batch.quotient, MAX_BATCH - 1);
     work->row = ir_let_upto("m0", times(row, ir->geometry.tile_rows), MAX_ORIGIN);
     work->col = ir_let_upto("n0", times(col, ir->geometry.tile_cols), MAX_ORIGIN);
+    if (classes == 1) return;
+
+    /* The plan passes each class of rows as a layer. Its tiles start early enough to start on a sector. */
+    Buffer *d = ir_global(ir, PTR_D);
+    work->batch = ir_let("class", modulo(cluster_row, classes));
+    Expr *past_sector = modulo(buffer_offset(d, work->batch, expr_int(ir, 0), expr_int(ir, 0)), SECTOR_BYTES);
+    Expr *early = times(over(past_sector, d->align), d->align / dtype_bytes(d->dtype));
+    work->col = ir_let("shifted_n0", minus(work->col, early));
 }
 
-/* A unit is one split of one tile. Returns the tile. */
+/* A unit is one split of one tile; the tile is returned. Neighbouring units have the same part of K, since
+ * the SMs of a GPC get data at the price of one when they ask for it together. */
 static Expr *take_split(Ir *ir, Expr *unit, Expr *ticket, Work *work) {
     const KernelSpec *spec = &ir->spec;
     Expr *tile = unit;
     work->split = expr_int(ir, 0), work->splits = expr_int(ir, 1);
     if (spec->global_split) {
-        Divisor splits = divisor_arg(ir, INT_SPLITS);
-        Division place = divide(unit, splits, "tile", "turn");
-        tile = place.quotient;
-        work->split = ticket ? ticket : ir_let_upto("split", place.remainder, MAX_SPLITS - 1);
-        work->splits = ir_let_upto("peers", splits.value, MAX_SPLITS);
+        Division place = divide(unit, divisor_arg(ir, INT_TILES), "turn", "tile");
+        tile = place.remainder;
+        work->split = ticket ? ticket : ir_let_upto("split", place.quotient, MAX_SPLITS - 1);
+        work->splits = ir_let_upto("peers", expr_int_arg(ir, INT_SPLITS), MAX_SPLITS);
     }
     work->first_slot = times(tile, work->splits);
     work->k_first = expr_int(ir, 0), work->k_steps = expr_int_arg(ir, INT_K_TILES);
@@ -155,4 +164,12 @@ Work schedule_work(Ir *ir, Expr *ticket) {
     work.tile = plus(times(tile, cluster), ir->rank);
     work.first_slot = plus(times(work.first_slot, cluster), ir->rank);
     return work;
+}
+
+Spot schedule_spot(Ir *ir, int args, Expr *index) {
+    Division in_line = divide(index, divisor_arg(ir, (IntArg)(INT_REPACK_A_ALONG + args)), "lines", "along");
+    Division in_layer =
+        divide(in_line.quotient, divisor_arg(ir, (IntArg)(INT_REPACK_A_ACROSS + args)), "layer", "across");
+    return (Spot){is_less(index, expr_int_arg(ir, (IntArg)(INT_REPACK_A_THREADS + args))), in_line.remainder,
+                  in_layer.remainder, in_layer.quotient};
 }

@@ -43,6 +43,10 @@ static const Recipe singles[] = {
     {SMALL "grid=persistent tile_group=2 blocks_per_sm=2 smem_epilogue=output smem_reuse=on", .layout = "TT"},
     {SMALL "grid=persistent smem_epilogue=accumulator smem_reuse=on", .layout = "TN"},
     {SMALL "grid=even tile_group=4 pdl=late", .layout = "NN"},
+    {SMALL "smem_epilogue=output smem_buffers=2 interleave=on tile_n=80", SIZE(160, 201, 72)},
+    {SMALL "smem_epilogue=output interleave=on grid=persistent cluster_m=2", SIZE(1200, 202, 75), .scaled = true},
+    {SMALL "smem_epilogue=output interleave=on split_k=2 reduction=cluster", SIZE(48, 301, 264), OUT(DTYPE_FP32)},
+    {SMALL "split_k=6 reduction=separate cluster_k=2 smem_epilogue=output", SIZE(70, 88, 800)},
     {SMALL "grid=persistent split_k=3 reduction=last tile_group=16", .layout = "TN"},
     {SMALL "grid=stream_k tile_group=32", .layout = "TN"},
     {SMALL "grid=stream_k smem_epilogue=output cluster_m=2", .scaled = true},
@@ -152,6 +156,8 @@ static const Recipe edges[] = {
     {"split_k=2 reduction=serial", .scaled = true, .in_place = true, OUT(DTYPE_FP32)},
     {"split_k=2 reduction=atomic", .scaled = true, .in_place = true, OUT(DTYPE_FP32)},
     {"split_k=2 reduction=last", .scaled = true},
+    {"split_k=2 reduction=separate", .scaled = true, .in_place = true, .batch = 2},
+    {"split_k=19 reduction=separate pdl=exit", SIZE(37, 45, 1400)},
     {"split_k=2 reduction=cluster", .scaled = true},
     {"", .scaled = true, .in_place = true},
     {"", "NN", .odd = true, .shifted = true, .padding = 2},
@@ -173,7 +179,7 @@ static const Recipe empty_folds[] = {
 static const char *const family_knobs[FAMILY_COUNT] = {SMALL, MMA, SIMT};
 static const char *const layouts[] = {"TN", "TT", "NT", "NN"};
 
-enum { REDUCTIONS = REDUCTION_LAST + 1, STAGINGS = STAGE_OUTPUT + 1 };
+enum { REDUCTIONS = REDUCTION_SEPARATE + 1, STAGINGS = STAGE_OUTPUT + 1 };
 enum { CROSSED = COUNT_OF(layouts) * REDUCTIONS * STAGINGS, EACH_FAMILY = CROSSED + COUNT_OF(edges) };
 
 static const Reduction fold_reductions[] = {REDUCTION_SERIAL, REDUCTION_ATOMIC, REDUCTION_LAST};
