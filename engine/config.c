@@ -58,6 +58,9 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(thread_m), SIMT, COMPILED, 8, NUMBERS(1, 16, 1, 2, 4, 8, 16), "rows of the tile a thread holds"},
     {FIELD(thread_n), SIMT, COMPILED, 8, NUMBERS(1, 16, 1, 2, 4, 8, 16), "columns of the tile a thread holds"},
     {FIELD(vthreads), SIMT, COMPILED, 2, NUMBERS(1, 4, 1, 2, 4), "virtual threads along the shorter side of a thread's tile; each holds a square"},
+    {FIELD(thread_order), SIMT, COMPILED, ORDER_ROWS, WORDS("rows", "cols"),
+     "a thread multiplies its tile row by row, or column by column"},
+    {FIELD(unroll), SIMT, COMPILED, 8, NUMBERS(2, 32, 2, 4, 8, 16), "steps along K that are written out together"},
     {FIELD(smem_order), SIMT, COMPILED, ORDER_K_OUTER, WORDS("k_outer", "own"),
      "transpose a K-major operand on its way to shared memory, or keep its order and read 4 of K at a time"},
     {FIELD(grid), WGMMA, COMPILED, GRID_TILES, WORDS("tiles", "persistent", "even", "stream_k"),
@@ -139,6 +142,7 @@ void config_normalize(Config *c) {
     if (c->reduction < REDUCTION_LAST || c->split_k == 1) c->cluster_k = 1;
     if (c->cluster_k > 1 && c->cluster_k == c->split_k) c->reduction = REDUCTION_CLUSTER, c->cluster_k = 1;
     if (c->stages == 1 && c->family == FAMILY_WGMMA) c->mma_lag = 0;
+    if (c->family == FAMILY_SIMT) c->unroll = MIN(c->unroll, MAX(2, c->tile_k));
     if (c->consumers == 1) c->teamwork = fallback.teamwork;
     if (c->smem_epilogue != STAGE_OUTPUT) c->evict_d = fallback.evict_d;
     if (c->smem_epilogue != STAGE_OFF) return;

@@ -16,6 +16,7 @@ typedef enum {
 } Reduction;
 typedef enum { STAGE_OFF, STAGE_ACCUMULATOR, STAGE_OUTPUT } SmemEpilogue;
 typedef enum { TEAM_ROWS, TEAM_COLS, TEAM_PINGPONG } Teamwork;
+typedef enum { ORDER_ROWS, ORDER_COLS } ThreadOrder;
 typedef enum { ORDER_K_OUTER, ORDER_OWN } SmemOrder;
 typedef enum { GRID_TILES, GRID_PERSISTENT, GRID_EVEN, GRID_STREAM_K } GridShape;
 typedef enum { LOAD_DIRECT, LOAD_REPACK } LoadPath;
@@ -31,7 +32,7 @@ typedef struct {
     int smem_epilogue, smem_swizzle, smem_reuse, smem_buffers;
     int swap, consumers, teamwork, mma_lag, cluster_m, cluster_n;
     int warps_m, warps_n;
-    int thread_m, thread_n, vthreads, smem_order;
+    int thread_m, thread_n, vthreads, thread_order, unroll, smem_order;
     int grid, blocks_per_sm, tile_group;
     int load_a, load_b, interleave;
     int evict_a, evict_b, evict_d, l2_promotion;

@@ -18,6 +18,11 @@ typedef struct {
 /* "h100", "h200", "a100", ...; an unknown name's error lists the known ones. */
 bool gpu_named(const char *name, Gpu *gpu, Error *err);
 
+/* Whose clusters, with their shared memory, kernels here use: Hopper's and datacenter Blackwell's. */
+static inline bool gpu_has_clusters(int arch) {
+    return arch / 10 == 9 || arch / 10 == 10;
+}
+
 /* The attainable rate of arithmetic at this problem's precision. */
 double gpu_peak_tflops(const Gpu *gpu, const Problem *problem);
 /* 1 us + max(bytes / bandwidth, flops / peak): a time that no kernel beats by much. */

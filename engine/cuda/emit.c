@@ -45,10 +45,24 @@ static void emit_ptx(const Stmt *s, FILE *out) {
     }
 }
 
+/* The thread's own terms join the pointer first, so that the compiler adds those once, outside any loop. */
+static void emit_global_address(const Operand *o, FILE *out) {
+    Expr *offset = o->values[0], *shared = offset->op == OP_SUM ? offset : expr_int(offset->ir, 0);
+    for (int i = 0; offset->op == OP_SUM && i < offset->count; i++)
+        if (offset->args[i]->uniform == SCOPE_THREAD)
+            shared = minus(shared, times(offset->args[i], offset->scales[i]));
+    fprintf(out, "\"l\"((char *)args.pointers[%d] + i64(", (int)o->buffer->pointer);
+    emit_expr(minus(offset, shared), out), fputs(") + i64(", out), emit_expr(shared, out), fputs("))", out);
+}
+
 static void emit_address(char use, const Operand *o, FILE *out) {
     const Buffer *b = o->buffer;
     if (use == 'm') {
         fprintf(out, "\"l\"(args.maps[%d])", (int)b->map);
+        return;
+    }
+    if (use == 'g') {
+        emit_global_address(o, out);
         return;
     }
     /* Only a descriptor's low word varies, so only that is computed. */
@@ -56,8 +70,6 @@ static void emit_address(char use, const Operand *o, FILE *out) {
     if (use == 'd')
         fprintf(out, "\"l\"(0x%" PRIx64 "ull | u32(smem_16 + 0x%" PRIx64 " + ", bits >> 32 << 32,
                 (bits & UINT32_MAX) + (uint64_t)b->offset / 16);
-    else if (use == 'g')
-        fprintf(out, "\"l\"(args.pointers[%d] + i64(", (int)b->pointer);
     else
         fprintf(out, "\"r\"(smem + %d + int(", b->offset);
     emit_expr(o->values[0], out);
@@ -128,7 +140,8 @@ static void emit_definition(const Expr *var, FILE *out) {
 
 static void emit_loop_head(const Stmt *s, int depth, FILE *out) {
     /* Short counted loops overlap their loads when unrolled; the main loops gain nothing. */
-    bool is_counted = stmt_value(s, 0)->op == OP_CONST && stmt_value(s, 1)->op == OP_CONST;
+    bool is_counted =
+        s->loop == LOOP_SERIAL && stmt_value(s, 0)->op == OP_CONST && stmt_value(s, 1)->op == OP_CONST;
     fprintf(out, "#pragma unroll %d\n%*sfor (", is_counted ? 4 : 1, 2 * depth, "");
     emit_definition(s->var, out), emit_expr(stmt_value(s, 0), out), fputs("; ", out);
     emit_expr(s->var, out), fputs(" < ", out), emit_expr(stmt_value(s, 1), out), fputs("; ", out);

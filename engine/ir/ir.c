@@ -160,9 +160,10 @@ void ir_copy(Ir *ir, Scope scope, Operand to, Operand from, const Multicast *mul
     ir_append(ir, (Stmt){.kind = STMT_COPY, .scope = scope}, shares ? 3 : 2, operands);
 }
 
-void ir_copy_part(Ir *ir, Operand to, Operand from, Expr *part, int parts, bool is_ragged) {
-    Operand share = operand_values(ir, 3, (Expr *[]){part, expr_int(ir, parts), expr_int(ir, is_ragged)});
-    ir_append(ir, (Stmt){.kind = STMT_COPY, .scope = SCOPE_BLOCK}, 3, (Operand[]){to, from, share});
+void ir_block_copy(Ir *ir, Operand to, Operand from, CopyShare share) {
+    Expr *values[] = {share.part, expr_int(ir, share.parts), share.is_inside};
+    ir_append(ir, (Stmt){.kind = STMT_COPY, .scope = SCOPE_BLOCK}, 3,
+              (Operand[]){to, from, operand_values(ir, share.is_inside ? 3 : 2, values)});
 }
 
 void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Operand col_side,

@@ -27,7 +27,8 @@ typedef enum {
     STMT_EPILOGUE,    /* D's tile of `work` = epilogue(`fragment`) */
 } StmtKind;
 
-typedef enum { LOOP_SERIAL, LOOP_UNROLLED, LOOP_VIRTUAL_THREAD } LoopKind;
+/* The CUDA compiler may unroll a serial loop, but not a rolled one. A pass writes out the others. */
+typedef enum { LOOP_SERIAL, LOOP_ROLLED, LOOP_UNROLLED, LOOP_VIRTUAL_THREAD } LoopKind;
 
 typedef enum {
     PIPE_ACQUIRE, /* the producer waits until the slot is free */
@@ -164,9 +165,13 @@ typedef struct {
 } Multicast;
 void ir_copy(Ir *ir, Scope scope, Operand to, Operand from, const Multicast *multicast);
 /* The block's copy from global memory to a pipeline's stage, or rather one of `parts` shares of its
- * instructions. Only a ragged one may reach past the end of K. */
-enum { COPY_PART, COPY_PARTS, COPY_IS_RAGGED };
-void ir_copy_part(Ir *ir, Operand to, Operand from, Expr *part, int parts, bool is_ragged);
+ * instructions. Where `is_inside` is false it writes zeros; if that is NULL, it does so past the end of K. */
+typedef struct {
+    Expr *part;
+    int parts;
+    Expr *is_inside;
+} CopyShare;
+void ir_block_copy(Ir *ir, Operand to, Operand from, CopyShare share);
 /* `row_side` and `col_side` are (side, K) views; the first goes to the instruction's M side. The product
  * replaces the plane unless `accumulate` holds. */
 void ir_mma(Ir *ir, Scope scope, Fragment *sums, int plane, Operand row_side, Operand col_side,

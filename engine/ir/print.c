@@ -161,7 +161,7 @@ static void print_alloc(const Buffer *b, FILE *out) {
 }
 
 static void print_loop(const Stmt *s, FILE *out) {
-    static const char *const loop_names[] = {"for", "unrolled", "vthread"};
+    static const char *const loop_names[] = {"for", "rolled", "unrolled", "vthread"};
     fprintf(out, "%s %s in ", loop_names[s->loop], s->var->name);
     print_nested(stmt_value(s, 0), out), fputs("..", out), print_nested(stmt_value(s, 1), out);
     if (!expr_is(stmt_value(s, 2), 1)) fputs(" step ", out), expr_print(stmt_value(s, 2), out);

@@ -48,7 +48,15 @@ static const struct {
     double wgmma_step_cycles, wgmma_drain_cycles; /* idle at each stage; more with mma_lag=0 */
     double wgmma_crowded_factor;                  /* accumulators leave few registers for the rest */
     double wgmma_odd_side_factor;                 /* rows of D that end in the middle of a sector */
-    double mma_efficiency, simt_efficiency;
+
+    double copy_instructions, copy_cycles; /* of a warp's cp.async: with its address, and in L1 */
+    double lone_warp_share;                /* of its arithmetic's time that a warp with no neighbour waits */
+    double mma_efficiency;                 /* of the tensor cores' rate */
+    double mma_legacy_factor;              /* where only newer instructions reach that rate */
+    double mma_stage_cycles;
+    double simt_efficiency; /* what conflicts in the register file leave */
+    double simt_k_inner_factor, simt_stage_instructions, simt_group_instructions;
+    double simt_long_loop_factor; /* it outgrows the instruction cache */
 } costs = {
     .overlap_power = 7,
 
@@ -113,6 +121,16 @@ static const struct {
     .wgmma_drain_cycles = 60,
     .wgmma_crowded_factor = 1.025,
     .wgmma_odd_side_factor = 1.03,
-    .mma_efficiency = 0.65,
-    .simt_efficiency = 0.85,
+
+    .copy_instructions = 1.7,
+    .copy_cycles = 4,
+    .lone_warp_share = 0.15,
+    .mma_efficiency = 0.95,
+    .mma_legacy_factor = 1.4,
+    .mma_stage_cycles = 40,
+    .simt_efficiency = 0.96,
+    .simt_k_inner_factor = 1.1,
+    .simt_long_loop_factor = 1.02,
+    .simt_stage_instructions = 35,
+    .simt_group_instructions = 5,
 };

@@ -29,3 +29,9 @@ static inline const FamilyModel *family_model(int family) {
 static inline double flop_cycles(const Gpu *gpu, double flops, double tflops) {
     return flops * gpu->sm_count * gpu->clock_mhz / (tflops * 1e6);
 }
+
+/* The cp.async instructions, counted by warps, that bring one operand's part of a stage. */
+double async_copies(const Outline *outline, TensorMapSlot operand, int widest_bytes);
+/* How much longer arithmetic takes where an SM has too few warps to keep it busy. */
+double few_warps_factor(const Outline *outline, const Gpu *gpu);
+Reduction usual_reduction(const Goal *goal, const Config *config);

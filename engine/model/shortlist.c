@@ -8,7 +8,7 @@ static int doublings(int value) {
     return 31 - __builtin_clz((unsigned)value);
 }
 
-enum { TRAIT_COUNT = 14 };
+enum { TRAIT_COUNT = 15 };
 
 /* What tends to decide a config's speed, coarsely, and how alike two configs remain when they differ in it.
  * They remain more alike where a local move is a cheap way from one to the other. */
@@ -28,6 +28,7 @@ static Traits traits_of(const Config *c) {
         {doublings(c->split_k), 0.5},
         {c->teamwork == TEAM_PINGPONG, 0.3},
         {c->thread_m * c->thread_n / 16, 0.5},
+        {c->smem_order, 0.7},
         {c->reduction, 0.6},
         {c->swap, 0.7},
         {c->blocks_per_sm, 0.7},

@@ -3,9 +3,10 @@
 
 #include "base/numbers.h"
 
-/* Threads side by side along K. Fewer would waste sectors; with more, each would need more lines' addresses.
- */
-enum { THREADS_ALONG_K = 8 };
+static CopyShare share_of(const Stmt *copy) {
+    const Operand *o = &copy->operands[2];
+    return (CopyShare){o->values[0], (int)o->values[1]->value, o->count > 2 ? o->values[2] : NULL};
+}
 
 static int view_extent(const Operand *view, int dim) {
     return dim == DIM_ROW ? view->rows : view->cols;
@@ -32,8 +33,10 @@ static void copy_piece(Ir *ir, const Stmt *copy, Expr *const own[RANK], const in
     /* Apart, the thread's term is fixed and the tile's is the same in all threads. */
     Expr *offset = plus(buffer_offset(source, from->values[DIM_LAYER], row, own[DIM_COL]),
                         buffer_offset(source, zero, zero, plus(from->values[DIM_COL], shift[DIM_COL])));
-    Expr *bytes = expr_int(ir, (int64_t)length * element);
-    if (expr_is(copy->operands[2].values[COPY_IS_RAGGED], 1)) {
+    Expr *is_inside = share_of(copy).is_inside, *bytes;
+    if (is_inside) {
+        bytes = choose(is_inside, length * element, 0);
+    } else {
         Expr *left = minus(source->extent[DIM_COL], plus(from->values[DIM_COL], at[DIM_COL]));
         bytes = times(greater(lesser(left, length / rows), 0), rows * element);
         offset = choose(is_less(zero, left), offset, 0);
@@ -44,12 +47,12 @@ static void copy_piece(Ir *ir, const Stmt *copy, Expr *const own[RANK], const in
 
 void lower_block_copy(Ir *ir, const Stmt *copy) {
     const Operand *from = &copy->operands[1];
-    Expr *const *share = copy->operands[2].values;
+    CopyShare share = share_of(copy);
     int inner = buffer_inner_dim(from->buffer), outer = buffer_outer_dim(from->buffer);
     int length = transposes(copy) ? 1 : from->buffer->align / dtype_bytes(from->buffer->dtype);
     int pieces = view_extent(from, inner) / length, lines = view_extent(from, outer);
     int threads = ir->geometry.footprint.threads;
-    int along = (int)gcd(pieces, inner == DIM_COL ? THREADS_ALONG_K : threads), across = threads / along;
+    int along = (int)gcd(pieces, inner == DIM_COL ? COPY_THREADS_ALONG_K : threads), across = threads / along;
     int rounds = CEIL_DIV(lines, across) * pieces / along;
 
     Expr *own[RANK] = {0};
@@ -58,7 +61,7 @@ void lower_block_copy(Ir *ir, const Stmt *copy) {
         int shift[RANK] = {0};
         shift[inner] = round % (pieces / along) * along * length;
         shift[outer] = round / (pieces / along) * across;
-        ir_if(ir, is_equal(share[COPY_PART], round * share[COPY_PARTS]->value / rounds));
+        ir_if(ir, is_equal(share.part, round * share.parts / rounds));
         ir_if(ir, is_less(plus(own[outer], shift[outer]), lines));
         copy_piece(ir, copy, own, shift, length);
         ir_end(ir), ir_end(ir);

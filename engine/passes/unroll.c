@@ -64,7 +64,7 @@ static void copy_stmt(Unroller *u, const Stmt *s) {
 static void copy_body(Unroller *u, Stmt *list) {
     FOR_EACH_STMT (s, list) {
         Expr *condition = s->kind == STMT_IF ? substitute(u, stmt_value(s, 0)) : NULL;
-        if (s->kind == STMT_FOR && s->loop != LOOP_SERIAL)
+        if (s->kind == STMT_FOR && s->loop >= LOOP_UNROLLED)
             write_out(u, s);
         else if (condition && condition->op == OP_CONST)
             copy_body(u, condition->value ? s->body : NULL);

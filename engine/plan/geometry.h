@@ -13,6 +13,8 @@ enum {
     MAX_BOX = 256
 };
 enum { SECTOR_BYTES = 32, FINISH_THREADS = 128, FINISH_VECTOR = 4, FINISH_LOADS = 8 };
+/* Side by side in a block's copy. Fewer would waste sectors; with more, each would need more addresses. */
+enum { COPY_THREADS_ALONG_K = 8 };
 enum { REPACK_THREADS = 256, REPACK_THREAD_CHUNKS = 4 };
 enum { SWIZZLE_ALIGN = 1024, BOOKKEEPING_BYTES = 1024 /* mbarriers and the ticket */ };
 

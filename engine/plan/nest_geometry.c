@@ -4,17 +4,17 @@
 #include "engine/plan/geometry.h"
 
 enum { MAX_THREADS = 1024 };
-/* Registers beside the sums and operands: with fewer than the first a kernel spills; the second is ample. */
-enum { LEAST_SPARE_REGISTERS = 16, AMPLE_SPARE_REGISTERS = 48 };
-/* A K tile is unrolled, and past this many multiplications it only compiles slowly. */
-enum { MAX_UNROLLED_FMA = 4096, MAX_UNROLLED_MMA = 512 };
+/* Beside sums, operands and addresses: with fewer than the first a kernel spills; the second is ample. */
+enum { LEAST_SPARE_REGISTERS = 16, AMPLE_SPARE_REGISTERS = 40 };
+/* Past this many multiplications, unrolled code only compiles slowly. */
+enum { MAX_UNROLLED_FMA = 2048, MAX_UNROLLED_MMA = 512 };
 
 static bool check_ring(const KernelSpec *spec, int k_step, Error *err) {
     const Config *c = &spec->config;
     if (c->stages < 2) return error_set(err, ERR_ILLEGAL, "cp.async needs 2 stages or more");
     if (c->tile_k % (2 * k_step))
         return error_set(err, ERR_ILLEGAL, "tile_k=%d is not a multiple of %d", c->tile_k, 2 * k_step);
-    if (spec->cluster_k > 1 && spec->arch / 10 != 9 && spec->arch / 10 != 10)
+    if (spec->cluster_k > 1 && !gpu_has_clusters(spec->arch))
         return error_set(err, ERR_ILLEGAL, "cluster reductions need sm_90 or sm_100, not sm_%d", spec->arch);
     if (spec->cluster_k > MAX_CLUSTER)
         return error_set(err, ERR_ILLEGAL, "a cluster of %d blocks is over the limit of %d", spec->cluster_k,
@@ -22,16 +22,25 @@ static bool check_ring(const KernelSpec *spec, int k_step, Error *err) {
     return true;
 }
 
+/* A thread keeps the address of each line along K that it copies from. */
+static int address_registers(const KernelSpec *spec, int threads) {
+    const Config *c = &spec->config;
+    int across = threads / MIN(COPY_THREADS_ALONG_K, c->family == FAMILY_MMA ? c->tile_k / 8 : c->tile_k);
+    return 2 * ((spec_is_k_major(spec, MAP_A) ? CEIL_DIV(c->tile_m, across) : 1) +
+                (spec_is_k_major(spec, MAP_B) ? CEIL_DIV(c->tile_n, across) : 1));
+}
+
+/* Operands are held twice over, for this step and the next. */
 static bool assign_registers(const KernelSpec *spec, int warps, int operands, Footprint *f, Error *err) {
-    int held = f->accumulators + 2 * operands;
+    int held = f->accumulators + 2 * operands + address_registers(spec, warps * WARP_THREADS);
     if (warps > MAX_THREADS / WARP_THREADS)
         return error_set(err, ERR_ILLEGAL, "%d warps are more than a block can have", warps);
     f->math_warps = warps;
     f->threads = warps * WARP_THREADS;
     f->registers = registers_for_warps(warps * spec->config.blocks_per_sm);
     if (held + LEAST_SPARE_REGISTERS > f->registers)
-        return error_set(err, ERR_ILLEGAL, "%d sums and operands a thread leave too few of its %d registers",
-                         held, f->registers);
+        return error_set(err, ERR_ILLEGAL, "%d values a thread leave too few of its %d registers", held,
+                         f->registers);
     f->resident = 4 * (512 / MIN(f->registers, ROUND_UP(held + AMPLE_SPARE_REGISTERS, 8))) / warps;
     return true;
 }
@@ -127,8 +136,11 @@ bool simt_geometry(const KernelSpec *spec, Geometry *g, Error *err) {
         !assign_registers(spec, threads_m * threads_n / WARP_THREADS, (c->thread_m + c->thread_n) * g->k_step,
                           &g->footprint, err))
         return false;
-    if (g->footprint.accumulators * c->tile_k > MAX_UNROLLED_FMA)
-        return error_set(err, ERR_ILLEGAL, "tile_k=%d is too deep to unroll", c->tile_k);
+    int steps = c->tile_k / g->k_step, unrolled = MIN(c->unroll, steps);
+    if (unrolled % 2 || steps % unrolled)
+        return error_set(err, ERR_ILLEGAL, "unroll=%d is no even divisor of %d steps", c->unroll, steps);
+    if (g->footprint.accumulators * unrolled * g->k_step > MAX_UNROLLED_FMA)
+        return error_set(err, ERR_ILLEGAL, "unroll=%d writes out too much", c->unroll);
     if (spec->cluster_k > 1 && c->thread_m * cols % 4)
         return error_set(err, ERR_ILLEGAL, "a cluster reduction needs a thread's sums in fours");
     geometry_add_slices(spec->cluster_k, (int)gcd(c->thread_m / g->runs[MAP_A], c->thread_m * cols / 4), g);

@@ -17,6 +17,6 @@ void schedule_mma(Ir *ir) {
     nest_reorder(&nest, (Loop *[]){k_tiles, steps, m, n, k, NULL});
     nest_stage(&nest, STORAGE_SHARED, k_tiles, c->stages);
     nest_stage(&nest, STORAGE_FRAGMENT, steps, 2);
-    nest_tensorize(&nest, m);
+    nest_tensorize(&nest);
     nest_build(&nest);
 }

@@ -28,8 +28,8 @@ void nest_start(Nest *nest, Ir *ir) {
 
 Loop *nest_split(Nest *nest, Loop *loop, const char *name, int factor) {
     assert(loop->extent % factor == 0 && !loop->is_bound);
-    Loop inner = {name, loop->along, factor, loop->stride, .kind = LOOP_UNROLLED};
-    loop->extent /= factor;
+    Loop inner = {name, loop->along, factor, loop->stride, .unrolled = factor, .kind = LOOP_UNROLLED};
+    loop->unrolled = loop->extent /= factor;
     loop->stride *= factor;
     return insert(nest, position_of(nest, loop) + 1, inner);
 }
@@ -57,12 +57,17 @@ void nest_virtual_threads(Loop *loop) {
     loop->kind = LOOP_VIRTUAL_THREAD;
 }
 
+void nest_unroll(Loop *loop, int factor) {
+    assert(loop->extent % factor == 0);
+    loop->unrolled = factor;
+}
+
 void nest_stage(Nest *nest, StorageScope scope, const Loop *at, int depth) {
     *(scope == STORAGE_SHARED ? &nest->shared : &nest->registers) = (Staging){at, depth};
 }
 
-void nest_tensorize(Nest *nest, const Loop *loop) {
-    nest->tensorized = loop;
+void nest_tensorize(Nest *nest) {
+    nest->tensorized = true;
 }
 
 bool nest_is_inside(const Nest *nest, const Loop *loop, const Loop *at) {

@@ -9,8 +9,9 @@ typedef enum { ALONG_M = MAP_A, ALONG_N = MAP_B, ALONG_K } Direction;
 typedef struct {
     const char *name;
     Direction along;
-    int extent; /* 0 for the loop that runs through all the block's K */
-    int stride; /* elements from one iteration to the next */
+    int extent;   /* 0 for the loop that runs through all the block's K */
+    int stride;   /* elements from one iteration to the next */
+    int unrolled; /* iterations that are written out together */
     LoopKind kind;
     bool is_bound; /* threads share its iterations out */
     Expr *index;   /* a bound loop's is the thread's own; another has one while it is open */
@@ -30,7 +31,7 @@ typedef struct {
     int count;
     int threads; /* that the loops bound so far tell apart */
     Staging shared, registers;
-    const Loop *tensorized;
+    bool tensorized;
 } Nest;
 
 /* The plain nest: loops[along] runs over the block's tile in that direction. */
@@ -43,10 +44,12 @@ void nest_reorder(Nest *nest, Loop *const *loops);
 void nest_bind(Nest *nest, Loop *loop, Scope scope);
 /* Its iterations are laid out as threads' would be, but one thread runs them all, interleaved. */
 void nest_virtual_threads(Loop *loop);
+/* Writes out only this many iterations of the loop at which registers are staged, not all. */
+void nest_unroll(Loop *loop, int factor);
 /* Both operands pass through shared memory at the outermost loop along K, and then registers at the next. */
 void nest_stage(Nest *nest, StorageScope scope, const Loop *at, int depth);
-/* A warp's tensor cores run this loop and all inside it. */
-void nest_tensorize(Nest *nest, const Loop *loop);
+/* A warp's tensor cores run all the loops inside the one at which registers are staged. */
+void nest_tensorize(Nest *nest);
 
 /* States the kernel: the pipelined main loop, the grid reduction and the epilogue. */
 void nest_build(Nest *nest);

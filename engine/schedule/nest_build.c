@@ -66,7 +66,7 @@ static Buffer *declare_shared(const Builder *b, const char *name, const Stream *
                               .slab_bytes = staged->slab_bytes,
                               .pitch_bytes = staged->pitch_bytes,
                               .layer_bytes = b->ir->geometry.footprint.stage_bytes,
-                              .swizzled = nest->tensorized != NULL,
+                              .swizzled = nest->tensorized,
                               .map = s->global->map,
                               .self_ordered = true,
                               .pipeline = b->ring,
@@ -106,15 +106,16 @@ static void declare_streams(Builder *b) {
     }
 }
 
-/* A thread's sums are numbered in the order of its loops. */
+/* A thread's sums are numbered row by row. */
 static void map_scalar_sums(const Nest *nest, Fragment *f) {
-    for (int v = 0; v < f->count; v++)
-        for (int i = nest->count - 1, rest = v; i >= 0; i--) {
-            const Loop *loop = nest->loops[i];
-            if (loop->along == ALONG_K || !is_own(nest, loop)) continue;
-            (loop->along == ALONG_M ? f->rows : f->cols)[v] += rest % loop->extent * loop->stride;
-            rest /= loop->extent;
-        }
+    int cols = nest_own_extent(nest, ALONG_N, NULL);
+    for (const Loop *loop = nest->storage; loop < nest->storage + nest->count; loop++) {
+        if (loop->along == ALONG_K || !is_own(nest, loop)) continue;
+        int *places = loop->along == ALONG_M ? f->rows : f->cols;
+        int stride = nest_own_stride(nest, loop) * (loop->along == ALONG_M ? cols : 1);
+        for (int v = 0; v < f->count; v++)
+            places[v] += v / stride % loop->extent * loop->stride;
+    }
     f->lane_row = place_in_tile(nest, ALONG_M), f->lane_col = place_in_tile(nest, ALONG_N);
     f->warp_row = f->warp_col = expr_int(nest->ir, 0);
 }
@@ -145,19 +146,18 @@ static Fragment *declare_sums(const Nest *nest) {
 }
 
 /* Only the block's last K tile can reach past the end, so it goes first, and the main loop checks no bounds.
- */
+ * Slots past the block's share are filled with zeros, which is cheaper than a branch. */
 static void fill_stage(const Builder *b, Expr *slot, Expr *part, int parts) {
     Ir *ir = b->ir;
     bool is_first = expr_is(slot, 0);
     Expr *tile = minus(plus(b->work.k_first, is_first ? b->work.k_steps : slot), 1), *zero = expr_int(ir, 0);
-    ir_if(ir, is_first ? expr_int(ir, 1) : is_less(slot, b->work.k_steps));
-    Expr *k = ir_let_upto("k", times(tile, b->nest->shared.at->stride), MAX_EXTENT);
+    Expr *k = times(tile, b->nest->shared.at->stride);
+    CopyShare share = {part, parts, is_first ? NULL : is_less(slot, b->work.k_steps)};
     for (const Stream *s = b->streams; s < b->streams + b->stream_count; s++) {
         int rows = s->shared->shape[DIM_ROW], cols = s->shared->shape[DIM_COL];
-        ir_copy_part(ir, operand_view(s->shared, modulo(slot, b->ring->stages), zero, zero, rows, cols),
-                     operand_view(s->global, b->work.batch, s->first, k, rows, cols), part, parts, is_first);
+        ir_block_copy(ir, operand_view(s->shared, modulo(slot, b->ring->stages), zero, zero, rows, cols),
+                      operand_view(s->global, b->work.batch, s->first, k, rows, cols), share);
     }
-    ir_end(ir);
 }
 
 /* One copy takes the loops whose elements are neighbours in the tile as they are in the registers. */
@@ -195,27 +195,35 @@ static Expr *held_value(const Builder *b, const Stream *s, Expr *step) {
     return buffer_register(s->registers, at[DIM_LAYER], at[DIM_ROW], at[DIM_COL]);
 }
 
-static void multiply(const Builder *b, Expr *step) {
-    Ir *ir = b->ir;
+/* The loops run back and forth, so that each product shares an operand with the one before, which spares the
+ * register file a read. */
+static void multiply_scalars(const Builder *b, Expr *step, int plane) {
     Nest *nest = b->nest;
-    Expr *v = expr_int(ir, 0);
-    for (int i = 0; i < nest->count && nest->loops[i] != nest->tensorized; i++) {
+    Expr *passes = expr_int(b->ir, 0);
+    for (int i = 0; i < nest->count; i++) {
         Loop *loop = nest->loops[i];
         if (!is_own(nest, loop)) continue;
-        assert(!nest->tensorized && "the tensor cores take a whole step");
-        open_loop(ir, loop);
-        if (loop->along != ALONG_K) v = plus(times(v, loop->extent), loop->index);
+        open_loop(b->ir, loop);
+        Expr *count = loop->index, *backwards = plus(times(count, -1), loop->extent - 1);
+        if (loop->along == ALONG_K) continue;
+        loop->index = ir_let(loop->name, choose(modulo(passes, 2), backwards, count));
+        passes = plus(times(passes, loop->extent), count);
     }
-    for (int plane = 0; plane < b->sums->planes; plane++) {
-        const Stream *row = &b->streams[0], *col = &b->streams[1 + plane];
-        Expr *sum = reg(b->sums->values, plus(v, plane * b->sums->count));
-        if (nest->tensorized)
-            ir_mma(ir, SCOPE_WARP, b->sums, plane, held_view(b, row, step), held_view(b, col, step),
-                   expr_int(ir, 1));
-        else
-            ir_set(sum, expr_op(OP_FMA, held_value(b, row, step), held_value(b, col, step), sum));
-    }
+    Expr *v = plus(times(place_in_registers(nest, ALONG_M), nest_own_extent(nest, ALONG_N, NULL)),
+                   place_in_registers(nest, ALONG_N));
+    Expr *sum = reg(b->sums->values, plus(v, plane * b->sums->count));
+    ir_set(sum, expr_op(OP_FMA, held_value(b, &b->streams[0], step),
+                        held_value(b, &b->streams[1 + plane], step), sum));
     close_loops(b);
+}
+
+static void multiply(const Builder *b, Expr *step) {
+    for (int plane = 0; plane < b->sums->planes; plane++)
+        if (b->nest->tensorized)
+            ir_mma(b->ir, SCOPE_WARP, b->sums, plane, held_view(b, &b->streams[0], step),
+                   held_view(b, &b->streams[1 + plane], step), expr_int(b->ir, 1));
+        else
+            multiply_scalars(b, step, plane);
 }
 
 static void start_pipeline(const Builder *b) {
@@ -233,25 +241,44 @@ static void start_pipeline(const Builder *b) {
     fill_registers(b, zero, zero);
 }
 
+static Expr *open_steps(const Builder *b, Expr *first) {
+    const Loop *steps = b->nest->registers.at;
+    assert(steps->unrolled % b->nest->registers.depth == 0);
+    return plus(first, ir_loop(b->ir, steps->name, LOOP_UNROLLED, TERM(0), TERM(steps->unrolled), TERM(1)));
+}
+
+static void rolled_steps(const Builder *b, Expr *kt, int count) {
+    Ir *ir = b->ir;
+    int unrolled = b->nest->registers.at->unrolled;
+    Expr *group = ir_loop(ir, "group", LOOP_ROLLED, TERM(0), TERM(count / unrolled), TERM(1));
+    Expr *step = open_steps(b, times(group, unrolled));
+    fill_registers(b, kt, plus(step, 1));
+    multiply(b, step);
+    ir_end(ir), ir_end(ir);
+}
+
 /* A tile's last step reads nothing more from its stage, so one barrier there both frees that stage and opens
- * the next. Copies are spread over the steps before, unless that very barrier is to wait for them. */
+ * the next. Between tensor instructions, copies are spread out, unless that very barrier is to wait for them.
+ */
 static void main_loop(const Builder *b) {
     Ir *ir = b->ir;
-    const Loop *steps = b->nest->registers.at;
-    int last = steps->extent - 1;
-    assert(steps->extent % b->nest->registers.depth == 0);
+    int steps = b->nest->registers.at->extent, rolled = steps - b->nest->registers.at->unrolled;
+    bool spreads = b->nest->tensorized && b->ring->stages > 2 && !rolled;
     Expr *kt = ir_for(ir, b->nest->shared.at->name, 0, b->work.k_steps, 1);
     Expr *ahead = plus(kt, b->ring->stages - 1);
-    Expr *step = ir_loop(ir, steps->name, steps->kind, TERM(0), TERM(steps->extent), TERM(1));
-    ir_if(ir, is_equal(step, last));
+    if (!spreads) fill_stage(b, ahead, expr_int(ir, 0), 1);
+    if (rolled) rolled_steps(b, kt, rolled);
+
+    Expr *step = open_steps(b, expr_int(ir, rolled)), *next = plus(step, 1);
+    ir_if(ir, is_equal(next, steps));
     ir_pipe(ir, PIPE_COMMIT, b->ring, ahead, 0);
     ir_pipe(ir, PIPE_WAIT, b->ring, plus(kt, 1), 0);
     ir_end(ir);
-    fill_registers(b, plus(kt, over(plus(step, 1), steps->extent)), modulo(plus(step, 1), steps->extent));
-    fill_stage(b, ahead, step, b->ring->stages > 2 ? last : 1);
+    fill_registers(b, plus(kt, over(next, steps)), modulo(next, steps));
+    if (spreads) fill_stage(b, ahead, step, steps - 1);
     multiply(b, step);
-    ir_end(ir);
-    ir_end(ir);
+    ir_end(ir), ir_end(ir);
+    ir_emit(ir, I_COPY_WAIT, operand_of(ir, 0));
 }
 
 void nest_build(Nest *nest) {

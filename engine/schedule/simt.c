@@ -38,8 +38,10 @@ void schedule_simt(Ir *ir) {
     nest_bind(&nest, n.warps, SCOPE_WARP);
     nest_bind(&nest, m.warps, SCOPE_WARP);
 
-    nest_reorder(&nest,
-                 (Loop *[]){k_tiles, steps, k, m.virtual_threads, m.run, n.virtual_threads, n.run, NULL});
+    const Side *outer = c->thread_order == ORDER_ROWS ? &m : &n, *inner = outer == &m ? &n : &m;
+    nest_reorder(&nest, (Loop *[]){k_tiles, steps, k, outer->virtual_threads, outer->run,
+                                   inner->virtual_threads, inner->run, NULL});
+    nest_unroll(steps, MIN(c->unroll, steps->extent));
     nest_stage(&nest, STORAGE_SHARED, k_tiles, c->stages);
     nest_stage(&nest, STORAGE_REGISTER, steps, 2);
     nest_build(&nest);
