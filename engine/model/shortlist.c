@@ -68,8 +68,9 @@ void shortlist_add_tile(Shortlist *list, const Goal *goal, Config config, KnobSe
     int filling = draft_filling_split(goal, &config);
     int power = 1 << doublings(filling);
     bool pinned_reduction = goal->pins && goal->pins->pinned & (KNOB_BIT(reduction) | KNOB_BIT(cluster_k));
-    const int splits[] = {pinned_reduction ? 2 : 1, power / 2, power,
-                          filling > 16 ? filling / 4 * 4 : filling};
+    const int splits[] = {
+        pinned_reduction ? 2 * MAX(1, goal->pins->knobs[KNOB_OF(cluster_k) - knobs].values[0]) : 1, power / 2,
+        power, filling > 16 ? filling / 4 * 4 : filling};
     int previous = 0;
     for (int i = 0; i < COUNT_OF(splits); i++) {
         if (splits[i] <= previous) continue;

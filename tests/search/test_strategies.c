@@ -170,7 +170,7 @@ static void a_study_holds_the_other_knobs_still(void **state) {
 static void a_study_says_why_a_point_is_missing(void **state) {
     Study study = run_study(*state, problem_matmul(128, 128, 8192, "TN", DTYPE_BF16),
                             "split_k=1,3,32,4000 tile_k=64", KNOB_OF(split_k), KNOB_OF(reduction));
-    assert_int_equal(study.point_count, 16);
+    assert_int_equal(study.point_count, 4 * (KNOB_OF(reduction)->max + 1));
     for (const StudyPoint *point = study.points; point < study.points + study.point_count; point++) {
         const Config *c = &point->config;
         bool possible = c->split_k <= (c->reduction == REDUCTION_CLUSTER ? 16 : 128);
