@@ -12,7 +12,12 @@ enum { RANDOM_DRAWS = 20000, MAX_REFINED = 24 };
 bool model_price(const Goal *goal, const Config *config, Pick *pick, Error *err) {
     Outline outline;
     if (!outline_compute(goal->problem, config, goal->gpu, &goal->options, &outline, err)) return false;
-    if (goal->pins && !pins_allow(goal->pins, config))
+    /* A split is cut to the K tiles that there are. A short K excuses that; a deep tile_k that nobody asked
+     * for does not. */
+    bool deep = config->tile_k * dtype_bytes(goal->problem->dtype) > 128 &&
+                !pins_include(goal->pins, KNOB_OF(tile_k));
+    if (goal->pins && (!pins_allow(goal->pins, config) || (deep && outline.config.split_k < config->split_k &&
+                                                           !pins_allow(goal->pins, &outline.config))))
         return error_set(err, ERR_ILLEGAL, "a knob that --set names has another value, or no effect");
     if (!goal->atomics && !config_is_reproducible(&outline.config))
         return error_set(err, ERR_ILLEGAL, "reduction=atomic gives different bits from run to run");
