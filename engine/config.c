@@ -72,7 +72,8 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(load_a), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "read A in place, or from an aligned copy"},
     {FIELD(load_b), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "the same for B"},
     {FIELD(interleave), WGMMA, COMPILED, OFF, SWITCH,
-     "for an unaligned D, make each tile of rows that are misaligned alike, and shift its columns to match"},
+     "make each tile of rows that are misaligned alike, and shift it to match: along N for an unaligned D "
+     "in layout TN, along K for an unaligned A in layout TT"},
     {FIELD(evict_a), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "A's priority for eviction from L2"},
     {FIELD(evict_b), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "the same for B"},
     {FIELD(evict_d), WGMMA, RUN_TIME, EVICT_NORMAL, EVICTIONS, "the same for D, where TMA stores it"},

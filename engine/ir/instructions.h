@@ -8,6 +8,7 @@ typedef enum {
     I_LOAD_GLOBAL,
     I_LOAD_GLOBAL_IF,
     I_LOAD_L2,
+    I_PREFETCH,
     I_STORE_GLOBAL,
     I_LOAD_SHARED,
     I_STORE_SHARED,

@@ -9,9 +9,11 @@ typedef struct {
     Expr *values[2][MAX_RUN];
 } Input;
 
-typedef struct {
+struct Inputs {
     Input of[PTR_COUNT];
-} Inputs;
+};
+
+enum { CACHE_LINE_BYTES = 128 };
 
 static Expr *add(Expr *a, Expr *b) {
     return expr_op(OP_FADD, a, b, NULL);
@@ -75,21 +77,59 @@ static void load_input(Ir *ir, Pointer pointer, int planes, Expr *batch, const R
     }
 }
 
-static void load_inputs(Ir *ir, Expr *batch, const Run *runs, int count, Inputs *inputs) {
+/* What the epilogue reads, and for how many planes. */
+typedef struct {
+    int count;
+    struct {
+        Pointer pointer;
+        int planes;
+    } of[PTR_COUNT];
+} Sources;
+
+static Sources sources_of(const Ir *ir) {
     static const struct {
         Step step;
         Pointer pointer;
     } reads[] = {
         {STEP_BIAS, PTR_BIAS},           {STEP_RESIDUAL, PTR_RESIDUAL},    {STEP_ROW_SCALE, PTR_ROW_SCALE},
         {STEP_COL_SCALE, PTR_COL_SCALE}, {STEP_TENSOR_SCALE, PTR_A_SCALE}, {STEP_TENSOR_SCALE, PTR_B_SCALE}};
+    Sources sources = {.count = ir->spec.reads_c, .of = {{PTR_C, 1}}};
     int planes = ir->geometry.planes;
-    if (ir->spec.reads_c) load_input(ir, PTR_C, 1, batch, runs, count, inputs);
     for (int s = 0; s < ir->spec.epilogue.count; s++) {
         Step step = ir->spec.epilogue.steps[s];
         if (step == STEP_SWIGLU) planes = 1;
         for (int i = 0; i < COUNT_OF(reads); i++)
-            if (reads[i].step == step) load_input(ir, reads[i].pointer, planes, batch, runs, count, inputs);
+            if (reads[i].step == step)
+                sources.of[sources.count].pointer = reads[i].pointer,
+                sources.of[sources.count++].planes = planes;
     }
+    return sources;
+}
+
+/* The fragment's warps share out the cache lines of the block's tile. */
+static void prefetch_tile(Buffer *source, int plane, const Fragment *f, const Work *work) {
+    Ir *ir = source->ir;
+    int element = dtype_bytes(source->dtype);
+    bool by_row = !expr_is(source->stride[DIM_ROW], 0), by_col = !expr_is(source->stride[DIM_COL], 0);
+    int row_step = by_col ? 1 : CACHE_LINE_BYTES / element, col_step = CACHE_LINE_BYTES / element;
+    int rows = by_row ? CEIL_DIV(ir->geometry.tile_rows, row_step) : 1;
+    int cols = by_col ? CEIL_DIV(ir->geometry.tile_cols, col_step) : 1;
+    Expr *line = ir_for(ir, "line", plus(times(f->warp, WARP_THREADS), ir->lane), rows * cols,
+                        f->warps * WARP_THREADS);
+    Expr *row = plus(work->row, times(over(line, cols), row_step));
+    Expr *col = greater(plus(work->col, times(modulo(line, cols), col_step)), 0);
+    ir_if(ir, both(is_less(row, expr_int_arg(ir, INT_M)), is_column(col)));
+    Expr *in_plane = plus(col, times(expr_int_arg(ir, INT_UP_OFFSET), plane));
+    ir_emit(ir, I_PREFETCH, operand_at(source, buffer_offset(source, work->batch, row, in_plane)));
+    ir_end(ir);
+    ir_end(ir);
+}
+
+void epilogue_prefetch(Ir *ir, const Fragment *f, const Work *work) {
+    Sources sources = sources_of(ir);
+    for (int i = 0; i < sources.count; i++)
+        for (int plane = 0; plane < sources.of[i].planes; plane++)
+            prefetch_tile(ir_global(ir, sources.of[i].pointer), plane, f, work);
 }
 
 static void apply_chain(Ir *ir, Run *run, int i, const Inputs *in) {
@@ -108,11 +148,16 @@ static void apply_chain(Ir *ir, Run *run, int i, const Inputs *in) {
     run->values[0][i] = x[0];
 }
 
-void epilogue_apply(Ir *ir, Expr *batch, Run *runs, int count) {
-    if (spec_leaves_partials(&ir->spec)) return;
+Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count) {
     Inputs *inputs = ARENA_NEW(ir->arena, Inputs, count);
-    load_inputs(ir, batch, runs, count, inputs);
-    for (int r = 0; r < count; r++)
+    Sources sources = sources_of(ir);
+    for (int i = 0; i < sources.count; i++)
+        load_input(ir, sources.of[i].pointer, sources.of[i].planes, batch, runs, count, inputs);
+    return inputs;
+}
+
+void epilogue_compute(Ir *ir, Run *runs, int count, const Inputs *inputs) {
+    for (int r = 0; r < count && !spec_leaves_partials(&ir->spec); r++)
         for (int i = 0; i < runs[r].count; i++)
             apply_chain(ir, &runs[r], i, &inputs[r]);
 }

@@ -249,15 +249,22 @@ static const Stmt *find_reduction(Stmt *list, const Buffer *values) {
     return NULL;
 }
 
+/* What can be done while the main loop has yet to run. */
+static void prepare_for(Ir *ir, const Stmt *reduce) {
+    Reducer r = reducer_of(ir, reduce->fragment, reduce->work);
+    if (ir->spec.global_split && ir->spec.config.reduction == REDUCTION_ATOMIC) clear_sums(&r);
+    ir_if(ir, both(r.f->warp_holds, is_equal(r.work->split, 0)));
+    epilogue_prefetch(ir, r.f, r.work);
+    ir_end(ir);
+}
+
 static bool lower_reduction(Ir *ir, Stmt *stmt, void *context) {
     (void)context;
     const KernelSpec *spec = &ir->spec;
-    if (stmt->kind == STMT_ALLOC && spec->global_split && spec->config.reduction == REDUCTION_ATOMIC) {
-        const Stmt *reduce = find_reduction(stmt->next, stmt->buffer);
-        if (!reduce) return false;
-        Reducer r = reducer_of(ir, reduce->fragment, reduce->work);
-        clear_sums(&r);
-    }
+    const Stmt *ahead = stmt->kind == STMT_ALLOC && stmt->buffer->storage == STORAGE_FRAGMENT
+                            ? find_reduction(stmt->next, stmt->buffer)
+                            : NULL;
+    if (ahead) prepare_for(ir, ahead);
     if (stmt->kind != STMT_GRID_REDUCE) return false;
 
     *stmt->total = *stmt->fragment;

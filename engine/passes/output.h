@@ -23,8 +23,13 @@ void load_run(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *
 /* Writes one plane to D, but for what lies outside it. */
 void store_run(Expr *batch, const Run *run, int plane);
 
-/* Leaves the epilogue's results in the runs' values. All their loads are issued before any is used. */
-void epilogue_apply(Ir *ir, Expr *batch, Run *runs, int count);
+/* Brings what the epilogue will read for this work into L2. */
+void epilogue_prefetch(Ir *ir, const Fragment *fragment, const Work *work);
+/* Issues the loads that these runs need. */
+typedef struct Inputs Inputs;
+Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count);
+/* Leaves the results in the runs' values. */
+void epilogue_compute(Ir *ir, Run *runs, int count, const Inputs *inputs);
 
 /* The epilogue through shared memory, for smem_epilogue other than off. */
 void epilogue_staged(Ir *ir, const Stmt *epilogue);

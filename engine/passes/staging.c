@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "engine/passes/output.h"
 
-enum { MAX_WINDOWS = 8, MAX_WINDOW_VALUES = 256 };
+enum { MAX_WINDOWS = 8, MAX_WINDOW_VALUES = 256, SPARE_TO_LOAD_AHEAD = 72 };
 
 typedef struct {
     Ir *ir;
@@ -19,6 +19,9 @@ typedef struct {
     int row, col, rows, cols; /* in the fragment's own coordinates */
     Expr *d_row, *d_col;
     Buffer *const *buffers; /* by plane */
+    Run *runs;              /* with smem_epilogue=output: its values, and what they need */
+    int run_count;
+    Inputs *inputs;
 } Window;
 
 static void declare_buffers(Stager *s, const Stmt *epilogue) {
@@ -113,16 +116,25 @@ static void stage_accumulators(const Stager *s, const Window *w) {
         write_words(s, w, w->buffers[plane], operand_registers(f->values, plane * f->count, f->count).values);
 }
 
+static int run_length(const Fragment *f) {
+    return f->transposed ? 1 : 2;
+}
+
+static void load_inputs(const Stager *s, Window *w) {
+    const Fragment *f = s->fragment;
+    w->runs = ARENA_NEW(s->ir->arena, Run, f->count);
+    for (int v = 0; v < f->count; v += run_length(f))
+        if (in_window(f, w, v)) w->runs[w->run_count++] = run_of_fragment(f, s->work, v, run_length(f));
+    w->inputs = epilogue_load(s->ir, s->work->batch, w->runs, w->run_count);
+}
+
 static void stage_results(const Stager *s, const Window *w) {
     const Fragment *f = s->fragment;
-    Run *runs = ARENA_NEW(s->ir->arena, Run, f->count);
     Expr *results[MAX_WINDOW_VALUES];
-    int count = 0, length = f->transposed ? 1 : 2;
-    for (int v = 0; v < f->count; v += length)
-        if (in_window(f, w, v)) runs[count++] = run_of_fragment(f, s->work, v, length);
-    epilogue_apply(s->ir, s->work->batch, runs, count);
+    int length = run_length(f);
+    epilogue_compute(s->ir, w->runs, w->run_count, w->inputs);
     for (int v = 0, taken = 0; v < f->count; v++)
-        if (in_window(f, w, v)) results[v] = runs[taken / length].values[0][taken % length], taken++;
+        if (in_window(f, w, v)) results[v] = w->runs[taken / length].values[0][taken % length], taken++;
     if (w->buffers[0]->dtype == DTYPE_FP32)
         write_words(s, w, w->buffers[0], results);
     else if (s->ir->spec.arch >= instructions[I_STORE_MATRIX].min_arch)
@@ -176,7 +188,7 @@ static void finish_accumulators(const Stager *s, const Window *w) {
             for (int i = 0; i < length; i++)
                 run.values[plane][i] = words_element(words, DTYPE_FP32, i);
         }
-        epilogue_apply(ir, s->work->batch, &run, 1);
+        epilogue_compute(ir, &run, 1, epilogue_load(ir, s->work->batch, &run, 1));
         store_run(s->work->batch, &run, 0);
         close_places(ir);
     }
@@ -251,7 +263,7 @@ static void store_by_tma(const Stager *s, const Window *w) {
     Ir *ir = s->ir;
     Buffer *d = ir_global(ir, PTR_D);
     Expr *box[] = {w->d_col, w->d_row, s->work->batch}, *by_tma = expr_int(ir, 1), *zero = expr_int(ir, 0);
-    if (ir->spec.config.interleave) {
+    if (spec_shifts_n(&ir->spec)) {
         Expr *class_start =
             ir_let_upto("class_start", times(s->work->batch, d->stride[DIM_LAYER]), MAX_EXTENT / 2);
         box[0] = plus(class_start, w->d_col), box[2] = zero;
@@ -298,19 +310,28 @@ void epilogue_staged(Ir *ir, const Stmt *epilogue) {
                 .planes = ir->spec.config.smem_epilogue == STAGE_ACCUMULATOR ? f->planes : 1};
     declare_buffers(&s, epilogue);
 
-    int rows = 0, cols = 0, used = 0;
+    Window *windows = ARENA_NEW(ir->arena, Window, f->count);
+    int rows = 0, cols = 0, count = 0;
     for (int v = 0; v < f->count; v++)
         rows = MAX(rows, f->rows[v] / 8 * 8 + 8), cols = MAX(cols, f->cols[v] / 8 * 8 + 8);
     for (int col = 0; col < cols; col += g->window_cols)
         for (int row = 0; row < rows; row += g->window_rows) {
             if (fragment_find(f, row, col) < 0) continue; /* another warp's */
-            Window w = {.row = row,
-                        .col = col,
-                        .rows = MIN(g->window_rows, rows - row),
-                        .cols = MIN(g->window_cols, cols - col),
-                        .d_row = plus(plus(s.work->row, f->warp_row), row),
-                        .d_col = plus(plus(s.work->col, f->warp_col), col),
-                        .buffers = s.buffers[used++ % g->windows]};
-            pass_through(&s, &w);
+            windows[count] = (Window){.row = row,
+                                      .col = col,
+                                      .rows = MIN(g->window_rows, rows - row),
+                                      .cols = MIN(g->window_cols, cols - col),
+                                      .d_row = plus(plus(s.work->row, f->warp_row), row),
+                                      .d_col = plus(plus(s.work->col, f->warp_col), col),
+                                      .buffers = s.buffers[count % g->windows]};
+            count++;
         }
+
+    /* A window's inputs are loaded while the one before is written, where registers allow. */
+    int ahead = g->footprint.registers - f->values->count >= SPARE_TO_LOAD_AHEAD;
+    for (int i = -ahead; i < count; i++) {
+        if (ir->spec.config.smem_epilogue == STAGE_OUTPUT && i + ahead < count)
+            load_inputs(&s, &windows[i + ahead]);
+        if (i >= 0) pass_through(&s, &windows[i]);
+    }
 }

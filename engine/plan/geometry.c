@@ -15,7 +15,7 @@ void geometry_add_staging(const KernelSpec *spec, int warps, int patch_rows, int
     int out_bytes = dtype_bytes(spec->out_dtype);
     int staged_bytes = c->smem_epilogue == STAGE_ACCUMULATOR ? 4 * g->planes : out_bytes;
     g->stores_by_tma = c->family == FAMILY_WGMMA && c->smem_epilogue == STAGE_OUTPUT &&
-                       (spec->out_align == 16 || c->interleave);
+                       (spec->out_align == 16 || spec_shifts_n(spec));
 
     /* TMA stores whole windows, so one must fit in the patch; otherwise the patch should fit in one. */
     int cols = WINDOW_ROW_BYTES / out_bytes;
@@ -52,8 +52,7 @@ static bool can_sum_in_output(const KernelSpec *spec, const Geometry *g) {
 }
 
 bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
-    *g = (Geometry){
-        .planes = 1, .row_classes = 1, .value_slices = 1, .warp_slices = 1, .footprint.cluster = 1};
+    *g = (Geometry){.planes = 1, .value_slices = 1, .warp_slices = 1, .footprint.cluster = 1};
     if (spec->kind == KERNEL_REPACK || spec->kind == KERNEL_FINISH) {
         g->footprint.threads = spec->kind == KERNEL_REPACK ? REPACK_THREADS : FINISH_THREADS;
         return true;
@@ -63,7 +62,7 @@ bool geometry_compute(const KernelSpec *spec, Geometry *g, Error *err) {
         return reduction_geometry(spec, g, err);
     }
     if (epilogue_has(&spec->epilogue, STEP_SWIGLU)) g->planes = 2;
-    if (spec->config.interleave) g->row_classes = SECTOR_BYTES / spec->out_align;
+
     g->tile_rows = spec->config.tile_m;
     g->tile_cols = spec->config.tile_n / g->planes;
     if (spec->config.tile_n % g->planes)

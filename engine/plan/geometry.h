@@ -55,7 +55,6 @@ typedef struct {
     Footprint footprint;
     int planes;               /* see Fragment */
     int tile_rows, tile_cols; /* of D */
-    int row_classes;          /* with interleave, a tile takes every so-manyth row of D; else 1 */
     int ring_bytes;           /* all the stages */
     StagedOperand staged[2];  /* A, B */
 

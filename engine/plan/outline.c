@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "engine/plan/geometry.h"
+#include "engine/plan/interleave.h"
 #include "engine/plan/operand.h"
 
 enum { MAX_CHUNKS = 4096, RESERVED_SMEM_BYTES = 1024, MAX_RESIDENT = 32 };
@@ -137,21 +138,6 @@ static void leave_partials(const Problem *p, KernelSpec *spec) {
     spec->epilogue = (Epilogue){0};
 }
 
-static bool check_interleave(const Problem *p, const KernelSpec *spec, Error *err) {
-    const char *need = NULL;
-    if (spec->out_align == 16 || p->d.align < 16 || p->d.ld >= MAX_EXTENT / SECTOR_BYTES)
-        need = "an aligned D whose rows are not";
-    else if (spec->a_col_major || !spec->b_col_major || spec->math == MATH_SPLIT)
-        need = "both operands K-major";
-    else if (p->batch > 1 || p->m % (SECTOR_BYTES / spec->out_align))
-        need = "one matrix whose rows divide into classes";
-    else if (spec->config.smem_epilogue != STAGE_OUTPUT || spec_leaves_partials(spec))
-        need = "smem_epilogue=output to write D";
-    else if (epilogue_has(&p->epilogue, STEP_ROW_SCALE) || epilogue_has(&p->epilogue, STEP_SWIGLU))
-        need = "an epilogue without row_scale or swiglu";
-    return !need || error_set(err, ERR_ILLEGAL, "interleave=on needs %s", need);
-}
-
 static bool fit_on_sm(const Gpu *gpu, const Config *c, Footprint *f, Error *err) {
     if (f->smem_bytes > gpu->smem_per_block)
         return error_set(err, ERR_ILLEGAL, "needs %d B of shared memory, limit %d", f->smem_bytes,
@@ -170,7 +156,7 @@ static bool outline_kernel(const Problem *p, const Config *config, const Gpu *gp
     *o = (Outline){0};
     if (!plan_supports(p, gpu, err) || !settle_config(p, config, o, err)) return false;
     make_spec(p, gpu, options, o);
-    if (o->config.interleave && !check_interleave(p, &o->spec, err)) return false;
+    if (o->config.interleave && !interleave_outline(p, o, err)) return false;
     if (spec_leaves_partials(&o->spec)) {
         if (p->kind == PROBLEM_REDUCTION || epilogue_has(&p->epilogue, STEP_SWIGLU))
             return error_set(err, ERR_ILLEGAL, "reduction=separate serves only matmuls, without swiglu");
@@ -185,10 +171,9 @@ Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu,
                             int64_t batch) {
     const Config *c = &o->config;
     int cluster = g->footprint.cluster;
-    int64_t most_shift =
-        c->interleave ? (SECTOR_BYTES - o->spec.out_align) / dtype_bytes(o->spec.out_dtype) : 0;
-    Launching l = {.tiles_m =
-                       CEIL_DIV(m / g->row_classes, (int64_t)g->tile_rows * c->cluster_m) * g->row_classes,
+    int classes = MAX(1, o->spec.row_classes);
+    int most_shift = spec_shifts_n(&o->spec) ? interleave_most_shift(&o->spec) : 0;
+    Launching l = {.tiles_m = CEIL_DIV(m / classes, (int64_t)g->tile_rows * c->cluster_m) * classes,
                    .tiles_n = CEIL_DIV(n + most_shift, (int64_t)g->tile_cols * c->cluster_n),
                    .splits = c->split_k / o->spec.cluster_k};
     double units = (double)l.tiles_m * (double)l.tiles_n * (double)batch * l.splits;

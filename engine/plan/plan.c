@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "engine/plan/geometry.h"
+#include "engine/plan/interleave.h"
 #include "engine/plan/operand.h"
 
 #include <math.h>
@@ -170,21 +171,6 @@ static Matrix partials_of(const Chunk *chunk, int splits) {
                     partial_storage(chunk->rows, chunk->cols)};
 }
 
-/* Rows c, c + classes, c + 2 * classes, ... become layer c. No layer of D starts on 16 bytes, so its tensor
- * map sees each run of `classes` rows as one long row. */
-static void interleave_rows(int classes, Matrix *a, Matrix *d, Launch *launch) {
-    for (int i = 0; i <= PTR_D; i++) {
-        int64_t *wides = launch->args.wides;
-        if (i != PTR_B) wides[WIDE_STRIDE_A + i] = wides[WIDE_LDA + i], wides[WIDE_LDA + i] *= classes;
-    }
-    launch->args.ints[INT_M] /= classes;
-    launch->args.ints[INT_A_BATCHED] = 1;
-    a->side /= classes, a->layers = classes;
-    a->storage.batch_stride = a->storage.ld, a->storage.ld *= classes;
-    d->side /= classes, d->k += (classes - 1) * d->storage.ld;
-    d->storage.ld *= classes;
-}
-
 static void add_finish(Planner *p, const Chunk *chunk, int splits) {
     Launch *launch = add_launch(p, p->plan->kernel_count - 1);
     Matrix partials = partials_of(chunk, splits);
@@ -220,8 +206,7 @@ static void add_main(Planner *p, const Chunk *chunk, const Matrix operands[2]) {
     ints[INT_A_BATCHED] = problem->a.batch_stride != 0;
     ints[INT_B_BATCHED] = problem->b.batch_stride != 0;
     ints[INT_B_UP_OFFSET] = (int32_t)(operands[MAP_B].side - chunk->cols);
-    if (p->geometry.row_classes > 1)
-        interleave_rows(p->geometry.row_classes, &matrices[MAP_A], &matrices[MAP_D], launch);
+    if (p->outline.spec.row_classes) interleave_launch(&p->outline.spec, matrices, launch);
     set_maps(p, matrices, launch);
     set_schedule(p, &l, &launch->args);
     if (leaves_partials) add_finish(p, chunk, l.splits);

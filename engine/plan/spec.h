@@ -30,6 +30,7 @@ typedef struct {
     int cluster_k;    /* splits that combine in shared memory */
     int global_split; /* further splits combine in device memory, by config.reduction */
 
+    int row_classes;  /* with interleave, a tile takes every so-manyth row; else 0 */
     int finish_lanes; /* KERNEL_FINISH: lanes that share the splits of one vector */
 
     int fold_count; /* KERNEL_REDUCTION */
@@ -43,6 +44,15 @@ static inline bool spec_is_k_major(const KernelSpec *spec, TensorMapSlot operand
 
 static inline int spec_pieces(const KernelSpec *spec) {
     return spec->math == MATH_SPLIT ? SPLIT_PIECES : 1;
+}
+
+/* Interleaved tiles shift along whichever of N and K counts B's lines, where any start is aligned. */
+static inline bool spec_shifts_n(const KernelSpec *spec) {
+    return spec->row_classes && spec->b_col_major;
+}
+
+static inline bool spec_shifts_k(const KernelSpec *spec) {
+    return spec->row_classes && !spec->b_col_major;
 }
 
 /* Do its splits wait for each other? Then they are numbered in the order that they start. */

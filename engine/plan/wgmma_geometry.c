@@ -22,6 +22,8 @@ static bool check_combination(const KernelSpec *spec, Error *err) {
         return error_set(err, ERR_ILLEGAL, "serial and atomic reductions cannot multicast");
     if (c->teamwork == TEAM_PINGPONG && (c->consumers != 2 || c->grid == GRID_TILES))
         return error_set(err, ERR_ILLEGAL, "teamwork=pingpong needs consumers=2 and a persistent grid");
+    if (spec_shifts_k(spec) && c->teamwork == TEAM_PINGPONG)
+        return error_set(err, ERR_ILLEGAL, "interleave=on for an unaligned A cannot use teamwork=pingpong");
     if (c->smem_reuse && c->grid != GRID_TILES && c->stages < 2)
         return error_set(err, ERR_ILLEGAL, "smem_reuse in a persistent grid needs 2 stages or more");
     return true;
@@ -118,7 +120,7 @@ static bool assign_shared_memory(const KernelSpec *spec, Geometry *g, Error *err
     int cols = g->consumer_cols / g->value_slices;
     geometry_add_staging(spec, c->consumers * WARPGROUP_WARPS, c->swap ? cols : 16, c->swap ? 16 : cols, g);
 
-    if (c->interleave && (c->swap || g->window_cols * dtype_bytes(spec->out_dtype) < SECTOR_BYTES))
+    if (spec_shifts_n(spec) && (c->swap || g->window_cols * dtype_bytes(spec->out_dtype) < SECTOR_BYTES))
         return error_set(err, ERR_ILLEGAL,
                          "interleave=on needs swap=off, and a sector or more of each row in a warp");
 

@@ -16,6 +16,8 @@ void schedule_finish(Ir *ir);
 Expr *schedule_ticket(Ir *ir);
 /* Opens a body that runs for each of the block's pieces of work. */
 Work schedule_work(Ir *ir, Expr *ticket);
+/* With interleave: the elements by which this work's rows of the unaligned matrix start past a sector. */
+Expr *schedule_shift(const Buffer *matrix, const Work *work);
 
 /* Nothing in global memory may be touched before this. Up to 16 non-negative values are computed first, and
  * the arguments behind them fetched, while the predecessor still runs. It vanishes before sm_90. */

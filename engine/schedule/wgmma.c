@@ -72,6 +72,11 @@ static Operand stage_view(const Wgmma *w, Buffer *buffer, Expr *slot, Expr *firs
                         w->config->tile_k);
 }
 
+static Expr *first_k(const Wgmma *w, const Work *work, Expr *kt) {
+    Expr *k = ir_let_upto("k", times(plus(work->k_first, kt), w->config->tile_k), MAX_EXTENT);
+    return spec_shifts_k(&w->ir->spec) ? minus(k, schedule_shift(ir_global(w->ir, PTR_A), work)) : k;
+}
+
 /* Into `slot`, or only into L2 if that is NULL. Ranks run along M first. */
 static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const Work *work, Expr *kt,
                          Expr *slot) {
@@ -89,7 +94,11 @@ static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const
     Expr *layer = choose(expr_int_arg(ir, is_a ? INT_A_BATCHED : INT_B_BATCHED), work->batch, 0);
     Expr *first = is_a ? work->row : work->col;
     if (plane) first = ir_let_upto("up", plus(first, expr_int_arg(ir, INT_B_UP_OFFSET)), first->max);
-    Expr *k = ir_let_upto("k", times(plus(work->k_first, kt), c->tile_k), MAX_EXTENT);
+    Expr *k = first_k(w, work, kt);
+    if (is_a && spec_shifts_k(&ir->spec)) {
+        Expr *class_start = times(work->batch, ir_global(ir, PTR_A)->stride[DIM_LAYER]);
+        k = ir_let_upto("k_in_run", plus(class_start, k), MAX_EXTENT), layer = expr_int(ir, 0);
+    }
     for (int piece = 0, pieces = spec_pieces(&ir->spec); piece < pieces; piece++) {
         Operand from = operand_view(ir_global(ir, is_a ? PTR_A : PTR_B), plus(times(layer, pieces), piece),
                                     first, k, side, c->tile_k);
@@ -192,7 +201,6 @@ static void multiply_pieces(const Wgmma *w, Fragment *sums, Expr *slot, int a_pi
 /* Of split operands' products, those too small for fp32 are left out, and the rest go smallest first. */
 static void multiply_stage(const Wgmma *w, Fragment *sums, Expr *slot, Expr *accumulate) {
     Ir *ir = w->ir;
-    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
     ir_emit_bare(ir, I_WGMMA_FENCE);
     for (int order = spec_pieces(&ir->spec) - 1; order >= 0; order--)
         for (int a_piece = 0; a_piece <= order; a_piece++, accumulate = expr_int(ir, 1))
@@ -207,6 +215,7 @@ static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Exp
         ir_set(reg(sums->values, v), expr_f32(ir, 0));
     Fragment *product = declare_sums(w, "product");
     Expr *slot = plus(first, ir_for(ir, "kt", 0, work->k_steps, 1));
+    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
     multiply_stage(w, product, slot, expr_int(ir, 0));
     ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
     pin(ir, product);
@@ -216,10 +225,33 @@ static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Exp
     ir_end(ir);
 }
 
+/* At either end of K a shifted tile holds parts of other rows. B has zeros there, but they may be infinite.
+ */
+static void clear_neighbours(const Wgmma *w, Expr *slot, Expr *k) {
+    Ir *ir = w->ir;
+    int tile_k = w->config->tile_k, threads = consumer_warps(w) * WARP_THREADS;
+    Expr *depth = expr_int_arg(ir, INT_K), *zero = expr_int(ir, 0);
+    ir_if(ir, either(is_less(k, 0), is_less(depth, plus(k, tile_k))));
+    Expr *place = ir_for(ir, "place", ir->thread, w->geometry->tile_rows * tile_k, threads),
+         *col = modulo(place, tile_k);
+    ir_if(ir, either(is_less(plus(k, col), zero), is_not(is_less(plus(k, col), depth))));
+    ir_emit(ir, I_STORE_SHARED, operand_of(ir, expr_bits(ir, 0)),
+            operand_at(w->a[0],
+                       buffer_offset(w->a[0], modulo(slot, w->config->stages), over(place, tile_k), col)),
+            operand_of(ir, dtype_bytes(ir->spec.dtype)));
+    ir_end(ir);
+    ir_end(ir);
+    ir_emit_bare(ir, I_FENCE_PROXY);
+    ir_emit(ir, I_SYNC_THREADS, operand_of(ir, 1), operand_of(ir, threads));
+    ir_end(ir);
+}
+
 static void accumulating_loop(const Wgmma *w, Fragment *sums, const Work *work, Expr *first) {
     Ir *ir = w->ir;
     int lag = w->config->mma_lag;
     Expr *kt = ir_for(ir, "kt", 0, work->k_steps, 1), *slot = plus(first, kt);
+    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
+    if (spec_shifts_k(&ir->spec)) clear_neighbours(w, slot, first_k(w, work, kt));
     multiply_stage(w, sums, slot, is_less(expr_int(ir, 0), kt));
     ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, lag));
     ir_if(ir, is_less(expr_int(ir, lag - 1), kt));

@@ -50,6 +50,13 @@ Expr *schedule_ticket(Ir *ir) {
     return ir_let("split", ticket.values[0]);
 }
 
+Expr *schedule_shift(const Buffer *matrix, const Work *work) {
+    Expr *zero = expr_int(matrix->ir, 0);
+    int align = SECTOR_BYTES / matrix->ir->spec.row_classes;
+    Expr *past_sector = modulo(buffer_offset(matrix, work->batch, zero, zero), SECTOR_BYTES);
+    return times(over(past_sector, align), align / dtype_bytes(matrix->dtype));
+}
+
 /* Tiles are walked down each column of a group of rows, and the next group walks back, so that the tiles in
  * flight share operands in L2. */
 static void locate_tile(Ir *ir, Expr *tile, Work *work) {
@@ -66,7 +73,7 @@ static void locate_tile(Ir *ir, Expr *tile, Work *work) {
     Division at = divide(in_group.remainder, rows, "step", "row_in_group");
     Expr *backwards = minus(minus(expr_int_arg(ir, INT_TILES_N), 1), at.quotient);
 
-    int classes = ir->geometry.row_classes;
+    int classes = MAX(1, ir->spec.row_classes);
     Expr *cluster_row = plus(first_row, at.remainder);
     Expr *row = plus(times(over(cluster_row, classes), c->cluster_m), modulo(ir->rank, c->cluster_m));
     Expr *col = plus(times(choose(modulo(in_group.quotient, 2), backwards, at.quotient), c->cluster_n),
@@ -74,14 +81,9 @@ static void locate_tile(Ir *ir, Expr *tile, Work *work) {
     work->batch = ir_let_upto("layer", in_batch.quotient, MAX_BATCH - 1);
     work->row = ir_let_upto("m0", times(row, ir->geometry.tile_rows), MAX_ORIGIN);
     work->col = ir_let_upto("n0", times(col, ir->geometry.tile_cols), MAX_ORIGIN);
-    if (classes == 1) return;
-
-    /* The plan passes each class of rows as a layer. Its tiles start early enough to start on a sector. */
-    Buffer *d = ir_global(ir, PTR_D);
-    work->batch = ir_let("class", modulo(cluster_row, classes));
-    Expr *past_sector = modulo(buffer_offset(d, work->batch, expr_int(ir, 0), expr_int(ir, 0)), SECTOR_BYTES);
-    Expr *early = times(over(past_sector, d->align), d->align / dtype_bytes(d->dtype));
-    work->col = ir_let("shifted_n0", minus(work->col, early));
+    if (classes > 1) work->batch = ir_let("class", modulo(cluster_row, classes));
+    if (spec_shifts_n(&ir->spec))
+        work->col = ir_let("early_n0", minus(work->col, schedule_shift(ir_global(ir, PTR_D), work)));
 }
 
 /* A unit is one split of one tile; the tile is returned. Neighbouring units have the same part of K, since

@@ -70,6 +70,15 @@ bool run_load_if(Warp *warp) {
     return true;
 }
 
+bool run_prefetch(Warp *warp) {
+    Value offset = operand_value(warp, 0, 0);
+    FOR_EACH_LANE (lane, warp->active) {
+        Touch touch = touch_begin(warp, 1u << lane, ACCESS_READ, TRACK_THREAD);
+        touch_bytes(&touch, place_of(warp, 0, lane_of(&offset, lane), 1), 0);
+    }
+    return true;
+}
+
 bool run_store(Warp *warp) {
     int bytes = checked_width(warp, operand_uniform(warp, 2, 0));
     Value offset = operand_value(warp, 1, 0);

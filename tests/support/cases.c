@@ -46,6 +46,8 @@ static const Recipe singles[] = {
     {SMALL "smem_epilogue=output smem_buffers=2 interleave=on tile_n=80", SIZE(160, 201, 72)},
     {SMALL "smem_epilogue=output interleave=on grid=persistent cluster_m=2", SIZE(1200, 202, 75), .scaled = true},
     {SMALL "smem_epilogue=output interleave=on split_k=2 reduction=cluster", SIZE(48, 301, 264), OUT(DTYPE_FP32)},
+    {SMALL "interleave=on smem_epilogue=output", "TT", SIZE(160, 72, 251)},
+    {SMALL "interleave=on split_k=3 reduction=last cluster_n=2 mma_lag=0", "TT", SIZE(1200, 75, 506), .scaled = true},
     {SMALL "split_k=6 reduction=separate cluster_k=2 smem_epilogue=output", SIZE(70, 88, 800)},
     {SMALL "grid=persistent split_k=3 reduction=last tile_group=16", .layout = "TN"},
     {SMALL "grid=stream_k tile_group=32", .layout = "TN"},
