@@ -1,6 +1,7 @@
 #include "engine/lower.h"
 
 #include "base/numbers.h"
+#include "engine/ir/verify.h"
 #include "engine/passes/passes.h"
 #include "engine/schedule/schedule.h"
 
@@ -27,8 +28,12 @@ bool kernel_lower(Ir *ir, Error *err) {
         {"pipelines", lower_pipelines},     {"allocation", allocate_shared},
         {"hoisting", hoist_indices},
     };
-    for (int i = 0; i < COUNT_OF(passes); i++)
+    if (!ir_verify(ir, LEVEL_TILES, err)) return error_context(err, "in the schedule");
+    for (int i = 0; i < COUNT_OF(passes); i++) {
         passes[i].run(ir);
+        if (!ir_verify(ir, i + 1 < COUNT_OF(passes) ? LEVEL_TILES : LEVEL_INSTRUCTIONS, err))
+            return error_context(err, "after the pass for %s", passes[i].name);
+    }
     if (ir->smem_bytes > ir->geometry.footprint.smem_bytes)
         return error_set(err, ERR_INTERNAL, "the kernel uses %d B of shared memory, but its plan gives it %d",
                          ir->smem_bytes, ir->geometry.footprint.smem_bytes);

@@ -136,6 +136,31 @@ Expr *expr_mul(Expr *a, Term term) {
                   multiple_of_product(a->multiple, b->multiple));
 }
 
+/* `step` changes only where `x + offset` reaches a multiple of `period`. If x is the thread's or the warp's
+ * index and those places lie between warps or warpgroups, it is more uniform than x. */
+static Expr *uniform_between(Expr *step, Expr *x, int64_t offset, int64_t period) {
+    Sum sum = sum_of(x);
+    const Ir *ir = x->ir;
+    int64_t threads = 0; /* for each unit of x */
+    Scope others = SCOPE_GRID;
+    for (int i = 0; i < sum.count; i++) {
+        const Expr *term = sum.terms[i];
+        if (!threads && llabs(sum.scales[i]) == 1 && (term == ir->thread || term == ir->warp)) {
+            threads = term == ir->thread ? 1 : WARP_THREADS;
+            offset += sum.scales[i] < 0; /* -i - 1 runs through the same aligned spans as i, backwards */
+        } else {
+            period = gcd(period, multiple_of_product(sum.scales[i], term->multiple));
+            others = MAX(others, term->uniform);
+        }
+    }
+    int64_t span = threads * power_of_two_dividing(gcd(period, sum.constant + offset), 1 << 10);
+    Scope scope = span >= WARPGROUP_WARPS * WARP_THREADS ? SCOPE_WARPGROUP
+                  : span >= WARP_THREADS                 ? SCOPE_WARP
+                                                         : SCOPE_THREAD;
+    step->uniform = MIN(step->uniform, MAX(scope, others));
+    return step;
+}
+
 /* e == quotient * divisor + rest, where the quotient takes every term whose scale allows it. */
 typedef struct {
     Expr *quotient, *rest;
@@ -177,9 +202,10 @@ Expr *over(Expr *a, int64_t divisor) {
     if (rest->op == OP_DIV) return plus(whole.quotient, over(rest->args[0], rest->value * divisor));
     /* Whole periods are added to a negative value, so that the division need not round down. */
     int64_t shift = MIN(low, 0);
-    Expr *e = unary(OP_DIV, minus(rest, shift * divisor), divisor, low - shift, high - shift,
+    Expr *dividend = minus(rest, shift * divisor);
+    Expr *e = unary(OP_DIV, dividend, divisor, low - shift, high - shift,
                     shift == 0 && rest->multiple % divisor == 0 ? rest->multiple / divisor : 1);
-    return plus(plus(whole.quotient, e), shift);
+    return plus(plus(whole.quotient, uniform_between(e, dividend, 0, divisor)), shift);
 }
 
 Expr *modulo(Expr *a, int64_t divisor) {
@@ -244,8 +270,9 @@ static int64_t constant_part(const Expr *e) {
 }
 
 Expr *expr_above(Expr *a, int64_t bound) {
-    return unary(OP_ABOVE, minus(a, constant_part(a)), bound - constant_part(a), a->min > bound,
-                 a->max > bound, 1);
+    Expr *e = unary(OP_ABOVE, minus(a, constant_part(a)), bound - constant_part(a), a->min > bound,
+                    a->max > bound, 1);
+    return uniform_between(e, a, -bound - 1, 0);
 }
 
 Expr *expr_less(Expr *a, Term b) {
