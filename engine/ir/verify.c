@@ -210,7 +210,7 @@ static bool check_kind(Verifier *v, const Stmt *s, const Context *c) {
 }
 
 static bool check_stmt(Verifier *v, const Stmt *s, const Context *c) {
-    bool is_tile_level = s->kind > STMT_INSTR || (s->kind == STMT_FOR && s->loop != LOOP_SERIAL);
+    bool is_tile_level = s->kind > STMT_INSTR || (s->kind == STMT_FOR && s->loop >= LOOP_UNROLLED);
     if (is_tile_level && v->level == LEVEL_INSTRUCTIONS) return reject(v, s, "it was not lowered");
     bool only_declares = s->kind == STMT_BIND || s->kind == STMT_ALLOC || s->kind == STMT_LET;
     if (!only_declares && !c->in_thread) return reject(v, s, "no thread is bound to run it");

@@ -61,7 +61,7 @@ static const char *mismatch(char letter, const Operand *o, Level level) {
 static int64_t length_wanted(const Stmt *s, int operand) {
     const char *letters = instructions[s->opcode].operands, *width = strchr(letters, 'w');
     if (!strchr("oxi", letters[operand]) || s->opcode == I_PIN) return 0;
-    if (width) return CEIL_DIV(stmt_value(s, (int)(width - letters))->value, 4);
+    if (width && operand == 0) return CEIL_DIV(stmt_value(s, (int)(width - letters))->value, 4);
     if (operand > 0 && letters[operand - 1] == 'm') return RANK;
     switch (s->opcode) {
     case I_LOAD_MATRIX:
