@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Declares the parameter block of a CUPTI call. */
@@ -25,6 +24,7 @@ struct Profiler {
     const char *chip;
     Image availability, config;
     CUpti_Profiler_Host_Object *host;
+    CUpti_RangeProfiler_Object *object; /* stays enabled: its first start takes 150 ms, and later ones 2 */
     pthread_t thread;
     bool thread_runs;
     bool usable;
@@ -95,6 +95,8 @@ Profiler *profiler_create(const Rig *rig, Error *err) {
 void profiler_destroy(Profiler *profiler) {
     if (!profiler) return;
     finish_preparing(profiler);
+    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, .pRangeProfilerObject = profiler->object);
+    if (profiler->object) cupti.cuptiRangeProfilerDisable(&disable);
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, .pHostObject = profiler->host);
     if (profiler->host) cupti.cuptiProfilerHostDeinitialize(&host);
     free(profiler->availability.bytes);
@@ -105,51 +107,47 @@ void profiler_destroy(Profiler *profiler) {
 typedef struct {
     Profiler *profiler;
     Operands *operands;
-    const Runner *const *runners;
-    int count;
-    CUpti_RangeProfiler_Object *object;
+    const Runner *runner;
     Image data;
 } Session;
 
 /* We repeat the calls ourselves, since CUPTI's own replay would save and restore the whole pool. */
 static bool configure(Session *s, Error *err) {
-    PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, .pRangeProfilerObject = s->object,
-           .pMetricNames = metrics, .numMetrics = METRIC_COUNT, .maxNumOfRanges = (size_t)s->count,
-           .maxNumRangeTreeNodes = (uint32_t)s->count);
+    PARAMS(CUpti_RangeProfiler_GetCounterDataSize_Params, size, .pRangeProfilerObject = s->profiler->object,
+           .pMetricNames = metrics, .numMetrics = METRIC_COUNT, .maxNumOfRanges = 1,
+           .maxNumRangeTreeNodes = 1);
     if (!CUPTI_CALL(err, cuptiRangeProfilerGetCounterDataSize, &size) ||
         !image_allocate(&s->data, size.counterDataSize, err))
         return false;
-    PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, data, .pRangeProfilerObject = s->object,
-           .counterDataSize = s->data.size, .pCounterData = s->data.bytes);
-    PARAMS(CUpti_RangeProfiler_SetConfig_Params, config, .pRangeProfilerObject = s->object,
+    PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, data,
+           .pRangeProfilerObject = s->profiler->object, .counterDataSize = s->data.size,
+           .pCounterData = s->data.bytes);
+    PARAMS(CUpti_RangeProfiler_SetConfig_Params, config, .pRangeProfilerObject = s->profiler->object,
            .configSize = s->profiler->config.size, .pConfig = s->profiler->config.bytes,
            .counterDataImageSize = s->data.size, .pCounterDataImage = s->data.bytes, .range = CUPTI_UserRange,
-           .replayMode = CUPTI_UserReplay, .maxRangesPerPass = (size_t)s->count, .numNestingLevels = 1,
-           .minNestingLevel = 1, .targetNestingLevel = 1);
+           .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1, .numNestingLevels = 1, .minNestingLevel = 1,
+           .targetNestingLevel = 1);
     return CUPTI_CALL(err, cuptiRangeProfilerCounterDataImageInitialize, &data) &&
            CUPTI_CALL(err, cuptiRangeProfilerSetConfig, &config);
 }
 
-static bool run_range(Session *s, int index, Error *err) {
-    char name[16];
-    snprintf(name, sizeof name, "call%d", index);
-    PARAMS(CUpti_RangeProfiler_PushRange_Params, push, .pRangeProfilerObject = s->object, .pRangeName = name);
-    PARAMS(CUpti_RangeProfiler_PopRange_Params, pop, .pRangeProfilerObject = s->object);
+static bool run_range(Session *s, Error *err) {
+    PARAMS(CUpti_RangeProfiler_PushRange_Params, push, .pRangeProfilerObject = s->profiler->object,
+           .pRangeName = "call");
+    PARAMS(CUpti_RangeProfiler_PopRange_Params, pop, .pRangeProfilerObject = s->profiler->object);
     Rig *rig = s->operands->rig;
     Call call = operands_call(s->operands, SET_NORMAL);
     return CUPTI_CALL(err, cuptiRangeProfilerPushRange, &push) &&
            driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize", err) &&
-           rig_run(rig, s->runners[index], &call, err) && rig_wait(rig, err) &&
+           rig_run(rig, s->runner, &call, err) && rig_wait(rig, err) &&
            CUPTI_CALL(err, cuptiRangeProfilerPopRange, &pop);
 }
 
 static bool run_passes(Session *s, Error *err) {
     for (int pass = 0; pass < MAX_PASSES; pass++) {
-        PARAMS(CUpti_RangeProfiler_Start_Params, start, .pRangeProfilerObject = s->object);
-        PARAMS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = s->object);
-        if (!CUPTI_CALL(err, cuptiRangeProfilerStart, &start)) return false;
-        for (int i = 0; i < s->count; i++)
-            if (!run_range(s, i, err)) return false;
+        PARAMS(CUpti_RangeProfiler_Start_Params, start, .pRangeProfilerObject = s->profiler->object);
+        PARAMS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = s->profiler->object);
+        if (!CUPTI_CALL(err, cuptiRangeProfilerStart, &start) || !run_range(s, err)) return false;
         if (!CUPTI_CALL(err, cuptiRangeProfilerStop, &stop)) return false;
         if (stop.isAllPassSubmitted) return driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize", err);
     }
@@ -157,39 +155,36 @@ static bool run_passes(Session *s, Error *err) {
 }
 
 static bool evaluate(Session *s, Counters *counters, Error *err) {
-    PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode, .pRangeProfilerObject = s->object);
+    PARAMS(CUpti_RangeProfiler_DecodeData_Params, decode, .pRangeProfilerObject = s->profiler->object);
     if (!CUPTI_CALL(err, cuptiRangeProfilerDecodeData, &decode)) return false;
     if (decode.numOfRangeDropped) return error_set(err, ERR_CUDA, "the range profiler dropped a call");
-    for (int i = 0; i < s->count; i++) {
-        double values[METRIC_COUNT];
-        PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, range, .pHostObject = s->profiler->host,
-               .pCounterDataImage = s->data.bytes, .counterDataImageSize = s->data.size,
-               .rangeIndex = (size_t)i, .ppMetricNames = metrics, .numMetrics = METRIC_COUNT,
-               .pMetricValues = values);
-        if (!CUPTI_CALL(err, cuptiProfilerHostEvaluateToGpuValues, &range)) return false;
-        if (!isfinite(values[0] + values[1]))
-            return error_set(err, ERR_CUDA, "the range profiler gave no value");
-        counters[i] = (Counters){true, llround(values[0]), llround(values[1])};
-    }
+    double values[METRIC_COUNT];
+    PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, range, .pHostObject = s->profiler->host,
+           .pCounterDataImage = s->data.bytes, .counterDataImageSize = s->data.size, .ppMetricNames = metrics,
+           .numMetrics = METRIC_COUNT, .pMetricValues = values);
+    if (!CUPTI_CALL(err, cuptiProfilerHostEvaluateToGpuValues, &range)) return false;
+    if (!isfinite(values[0] + values[1])) return error_set(err, ERR_CUDA, "the range profiler gave no value");
+    *counters = (Counters){true, llround(values[0]), llround(values[1])};
     return true;
 }
 
 static bool run_session(Session *s, Counters *counters, Error *err) {
     PARAMS(CUpti_RangeProfiler_Enable_Params, enable, .ctx = s->operands->rig->context);
-    if (!trace_switch(false, err) || !CUPTI_CALL(err, cuptiRangeProfilerEnable, &enable)) return false;
-    s->object = enable.pRangeProfilerObject;
+    if (!trace_switch(false, err)) return false;
+    if (!s->profiler->object) {
+        if (!CUPTI_CALL(err, cuptiRangeProfilerEnable, &enable)) return false;
+        s->profiler->object = enable.pRangeProfilerObject;
+    }
     bool ok = configure(s, err) && run_passes(s, err) && evaluate(s, counters, err);
-    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, .pRangeProfilerObject = s->object);
-    if (!s->operands->rig->health->lost) cupti.cuptiRangeProfilerDisable(&disable);
     free(s->data.bytes);
     return ok;
 }
 
-bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count,
-                    Counters *counters, Error *err) {
+bool profiler_count(Profiler *profiler, Operands *operands, const Runner *runner, Counters *counters,
+                    Error *err) {
     finish_preparing(profiler);
-    Session session = {.profiler = profiler, .operands = operands, .runners = runners, .count = count};
-    if (profiler->usable && (count == 0 || run_session(&session, counters, &profiler->failure))) return true;
+    Session session = {.profiler = profiler, .operands = operands, .runner = runner};
+    if (profiler->usable && run_session(&session, counters, &profiler->failure)) return true;
     *err = profiler->failure;
     if (operands->rig->health->suspect != NO_SUSPECT) return false; /* the runner failed, not the profiler */
     profiler->usable = false;

@@ -11,6 +11,6 @@ typedef struct Profiler Profiler;
 Profiler *profiler_create(const Rig *rig, Error *err);
 void profiler_destroy(Profiler *profiler);
 
-/* One call of each runner. ERR_MISSING, with the remedy, where counters cannot be read. */
-bool profiler_count(Profiler *profiler, Operands *operands, const Runner *const *runners, int count,
-                    Counters *counters, Error *err);
+/* For one call. ERR_MISSING, with the remedy, where counters cannot be read. */
+bool profiler_count(Profiler *profiler, Operands *operands, const Runner *runner, Counters *counters,
+                    Error *err);

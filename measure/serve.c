@@ -122,15 +122,12 @@ static bool race(Server *s, Error *err) {
 
 static bool count_conflicts(Server *s, Error *err) {
     if (!admit_trials(s, err)) return false;
-    const Runner *runners[MAX_CONTENDERS];
-    Counters counters[MAX_CONTENDERS];
-    for (int i = 0; i < s->contender_count; i++)
-        runners[i] = s->contenders[i].runner;
     if (!s->profiler) s->profiler = profiler_create(&s->rig, err);
-    bool ok =
-        s->profiler && profiler_count(s->profiler, &s->operands, runners, s->contender_count, counters, err);
-    for (int i = 0; ok && i < s->contender_count; i++)
-        s->box->trials[runners[i]->id].counters = counters[i];
+    bool ok = s->profiler != NULL;
+    for (int i = 0; ok && i < s->contender_count; i++) {
+        const Runner *runner = s->contenders[i].runner;
+        ok = profiler_count(s->profiler, &s->operands, runner, &s->box->trials[runner->id].counters, err);
+    }
     return end_phase(s, PHASE_COUNTERS, ok);
 }
 

@@ -76,7 +76,7 @@ static void emit_address(char use, const Operand *o, FILE *out) {
     fputs("))", out);
 }
 
-static void emit_constraints(const Stmt *s, bool outputs, FILE *out) {
+static void emit_constraints(const Stmt *s, bool outputs, bool is_predicated, FILE *out) {
     const char *separator = " ";
     for (int i = 0; i < s->operand_count; i++) {
         char use = instructions[s->opcode].operands[i];
@@ -89,9 +89,9 @@ static void emit_constraints(const Stmt *s, bool outputs, FILE *out) {
             }
             const Expr *value = o->values[j];
             fprintf(out, "\"%s%c\"(%s(",
-                    use == 'o'   ? "="
-                    : use == 'x' ? "+"
-                                 : "",
+                    !outputs                       ? ""
+                    : use == 'o' && !is_predicated ? "="
+                                                   : "+",
                     use == 'l'                ? 'l'
                     : value->type == TYPE_F32 ? 'f'
                                               : 'r',
@@ -102,12 +102,24 @@ static void emit_constraints(const Stmt *s, bool outputs, FILE *out) {
     }
 }
 
-static void emit_instruction(const Ir *ir, const Stmt *s, FILE *out) {
+/* A lane's own condition on one plain instruction becomes its predicate. Behind a branch, the compiler would
+ * work out each address anew. */
+static bool is_predication(const Stmt *s) {
+    if (s->kind != STMT_IF || !s->body || s->body->next || s->body->kind != STMT_INSTR) return false;
+    const Instruction *only = &instructions[s->body->opcode];
+    return stmt_value(s, 0)->uniform == SCOPE_THREAD && strchr(only->operands, 'w');
+}
+
+static void emit_instruction(const Ir *ir, const Stmt *s, const Expr *predicate, FILE *out) {
     bool polls = instructions[s->opcode].polls, watched = polls && ir->spec.watchdog;
     fputs("asm volatile(\"", out);
     if (polls) fputs("{.reg .pred done; ", out);
     if (watched) fputs(".reg .pred late; .reg .b64 start, now; mov.u64 start, %%globaltimer; ", out);
     if (polls) fputs("retry: ", out);
+    int count = 0;
+    for (int i = 0; i < s->operand_count; i++)
+        count += asm_count(instructions[s->opcode].operands[i], &s->operands[i]);
+    if (predicate) fprintf(out, "{.reg .pred p; setp.ne.b32 p, %%%d, 0; @p ", count);
     emit_ptx(s, out);
     if (watched)
         fprintf(out,
@@ -117,8 +129,9 @@ static void emit_instruction(const Ir *ir, const Stmt *s, FILE *out) {
                 WATCHDOG_NS);
     else if (polls)
         fputs(" @!done bra retry;}", out);
-    fputs("\" :", out), emit_constraints(s, true, out);
-    fputs(" :", out), emit_constraints(s, false, out);
+    fputs(predicate ? "}\" :" : "\" :", out), emit_constraints(s, true, predicate, out);
+    fputs(" :", out), emit_constraints(s, false, predicate, out);
+    if (predicate) fputs(", \"r\"(int(", out), emit_expr(predicate, out), fputs("))", out);
     fputs(" : \"memory\");\n", out);
 }
 
@@ -156,6 +169,10 @@ static void emit_stmt(const Ir *ir, const Stmt *s, const Stmt *previous, int dep
                                           [SCOPE_WARP] = "__shfl_sync(~0u, threadIdx.x / 32, 0)",
                                           [SCOPE_THREAD] = "threadIdx.x"};
     fprintf(out, "%*s", 2 * depth, "");
+    if (is_predication(s)) {
+        emit_instruction(ir, s->body, stmt_value(s, 0), out);
+        return;
+    }
     switch (s->kind) {
     case STMT_BIND:
         fputs("const ", out), emit_definition(s->var, out), fprintf(out, "%s;\n", indices[s->scope]);
@@ -170,7 +187,7 @@ static void emit_stmt(const Ir *ir, const Stmt *s, const Stmt *previous, int dep
         emit_expr(stmt_value(s, 0), out), fputs(" = ", out), emit_expr(stmt_value(s, 1), out),
             fputs(";\n", out);
         return;
-    case STMT_INSTR: emit_instruction(ir, s, out); return;
+    case STMT_INSTR: emit_instruction(ir, s, NULL, out); return;
     case STMT_FOR: emit_loop_head(s, depth, out); break;
     case STMT_ROLE: /* setmaxnreg takes effect only if the roles are the branches of one if */
         if (previous && previous->kind == STMT_ROLE) fputs("else ", out);

@@ -10,9 +10,6 @@
 /* clang-format off */
 const Instruction instructions[OPCODE_COUNT] = {
     [I_LOAD_GLOBAL] = {"load", SCOPE_THREAD, SINCE(80), "ogw", "ld.global$2 {$0}, [$1];", false},
-    /* Only where its last operand holds. Under a branch, the compiler would compute each address anew. */
-    [I_LOAD_GLOBAL_IF] = {"load.if", SCOPE_THREAD, SINCE(80), "xgwi",
-                          "{.reg .pred p; setp.ne.b32 p, $3, 0; @p ld.global$2 {$0}, [$1];}", false},
     [I_LOAD_L2] = {"load.l2", SCOPE_THREAD, SINCE(80), "ogw", "ld.global.cg$2 {$0}, [$1];", false},
     [I_PREFETCH] = {"prefetch", SCOPE_THREAD, SINCE(80), "g", "prefetch.global.L2 [$0];", false},
     [I_STORE_GLOBAL] = {"store", SCOPE_THREAD, SINCE(80), "igw", "st.global$2 [$1], {$0};", false},

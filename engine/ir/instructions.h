@@ -6,7 +6,6 @@
 
 typedef enum {
     I_LOAD_GLOBAL,
-    I_LOAD_GLOBAL_IF,
     I_LOAD_L2,
     I_PREFETCH,
     I_STORE_GLOBAL,

@@ -18,7 +18,7 @@ typedef struct {
 Run run_of_fragment(const Fragment *fragment, const Work *work, int v, int limit);
 /* Does it lie in D? Interleaved tiles can start before the first. */
 Expr *is_column(Expr *col);
-/* Reads the elements at the run's place in `matrix`, as F32. What lies outside D is garbage. */
+/* Reads the elements at the run's place in `matrix`, as F32. What lies outside D is zero. */
 void load_run(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *shift, Expr **values);
 /* Writes one plane to D, but for what lies outside it. */
 void store_run(Expr *batch, const Run *run, int plane);

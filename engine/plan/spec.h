@@ -26,7 +26,7 @@ typedef struct {
     int reads_c, constant_b;
     Epilogue epilogue;
     Math math;
-    int promotes;     /* the tensor cores' sums move to fp32 registers after each stage */
+    int promotes;     /* the tensor cores' sums move to fp32 registers as K goes by */
     int cluster_k;    /* splits that combine in shared memory */
     int global_split; /* further splits combine in device memory, by config.reduction */
 

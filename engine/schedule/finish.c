@@ -14,9 +14,10 @@ static void add_splits(Ir *ir, const Fragment *sums, const Work *work, Expr *fir
         Expr *split = plus(first, i / FINISH_VECTOR * ir->spec.finish_lanes),
              *col = plus(work->col, i % FINISH_VECTOR);
         Expr *offset = buffer_offset(a, plus(times(work->batch, splits), split), work->row, col);
-        ir_emit(ir, I_LOAD_GLOBAL_IF, operand_registers(parts, i, length), operand_at(a, offset),
-                operand_of(ir, a->align),
-                operand_of(ir, both(is_less(split, work->splits), is_less(col, expr_int_arg(ir, INT_N)))));
+        ir_if(ir, both(is_less(split, work->splits), is_less(col, expr_int_arg(ir, INT_N))));
+        ir_emit(ir, I_LOAD_GLOBAL, operand_registers(parts, i, length), operand_at(a, offset),
+                operand_of(ir, a->align));
+        ir_end(ir);
     }
     for (int i = 0; i < parts->count; i++) {
         Expr *sum = fragment_value(sums, 0, i % FINISH_VECTOR);

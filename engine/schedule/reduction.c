@@ -107,9 +107,11 @@ static Load issue_load(const Folder *f, const Window *w, int index) {
                                         : 0};
     for (int i = 0; i < load.words->count; i++)
         ir_set(reg(load.words, i), expr_bits(ir, neutral_word(ir->spec.folds[0], a->dtype)));
-    ir_emit(ir, I_LOAD_GLOBAL_IF, operand_registers(load.words, 0, load.words->count),
+    ir_if(ir, load.is_inside);
+    ir_emit(ir, I_LOAD_GLOBAL, operand_registers(load.words, 0, load.words->count),
             operand_at(a, plus(w->offset, buffer_offset(a, expr_int(ir, 0), row, col))),
-            operand_of(ir, bytes), operand_of(ir, load.is_inside));
+            operand_of(ir, bytes));
+    ir_end(ir);
     return load;
 }
 

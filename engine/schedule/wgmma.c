@@ -186,29 +186,40 @@ static void pin(Ir *ir, const Fragment *f) {
     ir_emit(ir, I_PIN, operand_registers(f->values, 0, f->values->count));
 }
 
-static void multiply_pieces(const Wgmma *w, Fragment *sums, Expr *slot, int a_piece, int b_piece,
+/* A stretch of one stage's K. */
+typedef struct {
+    Expr *slot;
+    int k, depth;
+} Span;
+
+static void multiply_pieces(const Wgmma *w, Fragment *sums, Span span, int a_piece, int b_piece,
                             Expr *accumulate) {
     const Geometry *g = w->geometry;
     for (int plane = 0; plane < g->planes; plane++) {
         Buffer *a = w->a[a_piece], *b = w->b[plane][b_piece];
-        ir_mma(w->ir, SCOPE_WARPGROUP, sums, plane,
-               stage_view(w, w->config->swap ? b : a, slot, consumer_start(w, TEAM_ROWS), g->consumer_rows),
-               stage_view(w, w->config->swap ? a : b, slot, consumer_start(w, TEAM_COLS), g->consumer_cols),
-               accumulate);
+        Operand row_side =
+            stage_view(w, w->config->swap ? b : a, span.slot, consumer_start(w, TEAM_ROWS), g->consumer_rows);
+        Operand col_side =
+            stage_view(w, w->config->swap ? a : b, span.slot, consumer_start(w, TEAM_COLS), g->consumer_cols);
+        row_side.values[DIM_COL] = col_side.values[DIM_COL] = expr_int(w->ir, span.k);
+        row_side.cols = col_side.cols = span.depth;
+        ir_mma(w->ir, SCOPE_WARPGROUP, sums, plane, row_side, col_side, accumulate);
     }
 }
 
 /* Of split operands' products, those too small for fp32 are left out, and the rest go smallest first. */
-static void multiply_stage(const Wgmma *w, Fragment *sums, Expr *slot, Expr *accumulate) {
+static void multiply_span(const Wgmma *w, Fragment *sums, Span span, Expr *accumulate) {
     Ir *ir = w->ir;
     ir_emit_bare(ir, I_WGMMA_FENCE);
     for (int order = spec_pieces(&ir->spec) - 1; order >= 0; order--)
         for (int a_piece = 0; a_piece <= order; a_piece++, accumulate = expr_int(ir, 1))
-            multiply_pieces(w, sums, slot, a_piece, order - a_piece, accumulate);
+            multiply_pieces(w, sums, span, a_piece, order - a_piece, accumulate);
     ir_emit_bare(ir, I_WGMMA_COMMIT);
 }
 
-/* The tensor cores keep fewer bits than fp32, so each stage's product is added up outside them. */
+/* The tensor cores keep fewer bits than fp32, so products are added up outside them. No tile may buy speed by
+ * doing so less often than this. */
+enum { PROMOTION_DEPTH = 128 };
 static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Expr *first) {
     Ir *ir = w->ir;
     for (int v = 0; v < sums->values->count; v++)
@@ -216,12 +227,15 @@ static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Exp
     Fragment *product = declare_sums(w, "product");
     Expr *slot = plus(first, ir_for(ir, "kt", 0, work->k_steps, 1));
     ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
-    multiply_stage(w, product, slot, expr_int(ir, 0));
-    ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
-    pin(ir, product);
-    ir_pipe(ir, PIPE_RELEASE, w->ring, slot, 0);
-    for (int v = 0; v < sums->values->count; v++)
-        ir_set(reg(sums->values, v), expr_op(OP_FADD, reg(sums->values, v), reg(product->values, v), NULL));
+    for (int k = 0, tile_k = w->config->tile_k; k < tile_k; k += PROMOTION_DEPTH) {
+        multiply_span(w, product, (Span){slot, k, MIN(PROMOTION_DEPTH, tile_k - k)}, expr_int(ir, 0));
+        ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
+        pin(ir, product);
+        if (k + PROMOTION_DEPTH >= tile_k) ir_pipe(ir, PIPE_RELEASE, w->ring, slot, 0);
+        for (int v = 0; v < sums->values->count; v++)
+            ir_set(reg(sums->values, v),
+                   expr_op(OP_FADD, reg(sums->values, v), reg(product->values, v), NULL));
+    }
     ir_end(ir);
 }
 
@@ -252,7 +266,7 @@ static void accumulating_loop(const Wgmma *w, Fragment *sums, const Work *work, 
     Expr *kt = ir_for(ir, "kt", 0, work->k_steps, 1), *slot = plus(first, kt);
     ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
     if (spec_shifts_k(&ir->spec)) clear_neighbours(w, slot, first_k(w, work, kt));
-    multiply_stage(w, sums, slot, is_less(expr_int(ir, 0), kt));
+    multiply_span(w, sums, (Span){slot, 0, w->config->tile_k}, is_less(expr_int(ir, 0), kt));
     ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, lag));
     ir_if(ir, is_less(expr_int(ir, lag - 1), kt));
     ir_pipe(ir, PIPE_RELEASE, w->ring, minus(slot, lag), 0);

@@ -280,8 +280,8 @@ bool warp_run(Warp *warp, int limit);
 
 /* Instructions. Each returns false, to be tried again, if it has to wait. */
 typedef bool Handler(Warp *warp);
-Handler run_load, run_load_if, run_prefetch, run_store, run_load_matrix, run_store_matrix, run_store_peer,
-    run_shuffle, run_atomic, run_copy_async; /* transfers.c */
+Handler run_load, run_prefetch, run_store, run_load_matrix, run_store_matrix, run_store_peer, run_shuffle,
+    run_atomic, run_copy_async; /* transfers.c */
 Handler run_count, run_count_wait, run_sync_warp, run_sync_threads, run_sync_cluster, run_fence_proxy,
     run_grid_wait, run_set_registers, run_commit, run_wait_group;                       /* sync.c */
 Handler run_barrier_init, run_fence_barrier_init, run_barrier_arrive, run_barrier_wait; /* mbarrier.c */

@@ -11,7 +11,6 @@ static bool run_nothing(Warp *warp) {
 
 static Handler *const handlers[OPCODE_COUNT] = {
     [I_LOAD_GLOBAL] = run_load,
-    [I_LOAD_GLOBAL_IF] = run_load_if,
     [I_PREFETCH] = run_prefetch,
     [I_LOAD_L2] = run_load,
     [I_STORE_GLOBAL] = run_store,

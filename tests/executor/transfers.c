@@ -59,17 +59,6 @@ bool run_load(Warp *warp) {
     return true;
 }
 
-bool run_load_if(Warp *warp) {
-    Lanes active = warp->active;
-    Value condition = operand_value(warp, 3, 0);
-    FOR_EACH_LANE (lane, active) {
-        if (!lane_of(&condition, lane)) warp->active &= ~(1u << lane);
-    }
-    if (warp->active) run_load(warp);
-    warp->active = active;
-    return true;
-}
-
 bool run_prefetch(Warp *warp) {
     Value offset = operand_value(warp, 0, 0);
     FOR_EACH_LANE (lane, warp->active) {
