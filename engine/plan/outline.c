@@ -5,7 +5,7 @@
 #include "engine/plan/interleave.h"
 #include "engine/plan/operand.h"
 
-enum { MAX_CHUNKS = 4096, RESERVED_SMEM_BYTES = 1024, MAX_RESIDENT = 32 };
+enum { MAX_CHUNKS = 16384, RESERVED_SMEM_BYTES = 1024, MAX_RESIDENT = 32 };
 /* Chunks start at multiples of this, so they are as aligned as the whole. */
 enum { CHUNK_STEP = 16 };
 #define MAX_REPACK_BYTES (8LL << 30) /* a repack counts its chunks in 30 bits */
