@@ -1,10 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(mmtune ${sources})
-foreach(folder plots deploy search measure results engine problems base)
-  if(TARGET mm_${folder})
-    target_link_libraries(mmtune PRIVATE mm_${folder})
-  endif()
-endforeach()
+target_link_libraries(mmtune PRIVATE mm_plots mm_deploy mm_search mm_measure mm_results mm_engine mm_problems mm_base)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(preloaded.c PROPERTIES COMPILE_DEFINITIONS MMTUNE_BIN_TO_LIB="${bin_to_lib}")

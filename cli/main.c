@@ -6,9 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* Weak, so that the program holds whichever commands have a file in this folder. */
-extern const Command __attribute__((weak)) command_sweep, command_study, command_problems, command_explain,
-    command_bench, command_plot, command_merge, command_compare, command_bundle, command_record, command_run;
+extern const Command command_sweep, command_study, command_problems, command_explain, command_bench,
+    command_plot, command_merge, command_compare, command_bundle, command_record, command_run;
 
 static const Command *const commands[] = {
     &command_sweep, &command_study,   &command_problems, &command_explain, &command_bench, &command_plot,
@@ -20,7 +19,7 @@ static void print_commands(FILE *out) {
           "Usage: mmtune COMMAND [arguments]\n\nCommands:\n",
           out);
     for (int i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i]) fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExample:\n  mmtune sweep 16x4096x4096 -o tuned.json\n\n"
           "`mmtune COMMAND --help` describes one command, and `mmtune --version` prints the version.\n",
           out);
@@ -40,7 +39,7 @@ static bool dispatch(int argc, char **argv, int *exit_status, Error *err) {
     }
     for (int i = 0; i < COUNT_OF(commands); i++) {
         CommandLine line = {.command = commands[i], .count = argc - 1, .arguments = argv + 1};
-        if (!commands[i] || strcmp(name, commands[i]->name) != 0) continue;
+        if (strcmp(name, commands[i]->name) != 0) continue;
         bool ok = commands[i]->run(&line, err);
         *exit_status = line.exit_status;
         return ok;
