@@ -1,7 +1,9 @@
 /* mmtune bench: checks and times a tuned file's kernels afresh, run by libmmtune as a program would run them.
  */
+#include "base/numbers.h"
 #include "cli/options.h"
 #include "cli/tuned_file.h"
+#include "cli/tuning.h"
 #include "deploy/convert.h"
 #include "measure/baseline.h"
 #include "measure/candidate.h"
@@ -14,11 +16,11 @@
 
 static const char *const match_names[] = {
     [MMTUNE_EXACT] = "exact", [MMTUNE_NEARBY] = "nearby", [MMTUNE_PREDICTED] = "predicted"};
-static const PlanOptions plan_options = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
 
 typedef struct {
     const char *output;
-    mmtune_options options;
+    bool allow_atomic;
+    PlanOptions plan_options;
     Tuned *tuned, *earlier_output;
     mmtune_library *library;
     Workload workload;
@@ -58,8 +60,8 @@ static bool list_entries(Bench *bench, Error *err) {
 static void precompile(Bench *bench, const Problem *problem, bool wait) {
     const Entry *entry = tuned_find(bench->tuned, problem, &bench->rig.gpu);
     if (entry)
-        candidate_compile(bench->pool, problem, &entry_winner(entry)->config, &bench->rig.gpu, &plan_options,
-                          wait);
+        candidate_compile(bench->pool, problem, &entry_winner(entry)->config, &bench->rig.gpu,
+                          &bench->plan_options, wait);
 }
 
 static Winner *slot_for(Entry *entry, const Config *config) {
@@ -155,15 +157,17 @@ static bool bench_all(Bench *bench, Error *err) {
 }
 
 static bool open_files(Bench *bench, const char *path, Error *err) {
+    /* To the library a limit of 0 means the default, and one byte holds no workspace either. */
+    mmtune_options options = {.allow_atomic = bench->allow_atomic,
+                              .workspace_limit = (size_t)MAX(bench->plan_options.workspace_limit, 1)};
     bench->tuned = load_and_report(path, err);
-    if (!bench->tuned || !library_check(mmtune_open(path, &bench->options, &bench->library), err))
-        return false;
+    if (!bench->tuned || !library_check(mmtune_open(path, &options, &bench->library), err)) return false;
     if (bench->output) bench->earlier_output = tuned_load_or_empty(bench->output, err);
     return !bench->output || bench->earlier_output;
 }
 
 static bool open_gpu(Bench *bench, Error *err) {
-    if (!rig_create(&bench->rig, 0, DEFAULT_WORKSPACE_BYTES, &bench->health, err) ||
+    if (!rig_create(&bench->rig, 0, bench->plan_options.workspace_limit, &bench->health, err) ||
         !versions_query(&bench->versions, err) ||
         !rival_version(bench->versions.cublaslt, sizeof bench->versions.cublaslt, err))
         return false;
@@ -186,13 +190,13 @@ static void close_all(Bench *bench) {
 }
 
 static bool run(CommandLine *line, Error *err) {
-    Bench bench = {0};
+    Bench bench = {.plan_options.workspace_limit = DEFAULT_WORKSPACE_BYTES};
     WorkloadOptions flags = {0};
     const Option options[] = {
         {"output", 'o', "FILE", "also record the fresh figures in this tuned file", option_text,
          &bench.output},
-        {"atomic", 0, NULL, "use atomic reductions where they are faster", option_flag,
-         &bench.options.allow_atomic},
+        {"atomic", 0, NULL, "use atomic reductions where they are faster", option_flag, &bench.allow_atomic},
+        OPTION_WORKSPACE(&bench.plan_options),
         {0},
     };
     if (!options_parse(line, options, &flags, err)) return false;
