@@ -1,12 +1,18 @@
 #include "base/files.h"
 
+#include "base/words.h"
+
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define UNFINISHED ".unfinished-"
 
 bool file_failed(Error *err, const char *action, const char *path) {
     return error_set(err, ERR_SYSTEM, "cannot %s %s: %s", action, path, strerror(errno));
@@ -36,7 +42,7 @@ char *file_read(const char *path, size_t limit_bytes, size_t *size, Error *err) 
 }
 
 bool file_write_atomic(const char *path, const void *data, size_t size, Durability durability, Error *err) {
-    char resolved[PATH_MAX], temporary[PATH_MAX + 48];
+    char resolved[PATH_MAX], temporary[PATH_MAX + 64];
     const char *target = realpath(path, resolved) ? resolved : path;
     struct stat old;
     bool exists = stat(target, &old) == 0;
@@ -46,7 +52,7 @@ bool file_write_atomic(const char *path, const void *data, size_t size, Durabili
     /* The host tells apart writers on a shared file system. */
     char host[17] = "";
     gethostname(host, sizeof host - 1);
-    snprintf(temporary, sizeof temporary, "%s.%s-%d.tmp", target, host, gettid());
+    snprintf(temporary, sizeof temporary, "%s" UNFINISHED "%s-%d.tmp", target, host, gettid());
     FILE *file = fopen(temporary, "wbe");
     if (!file) return file_failed(err, "write", path);
     bool ok = (!exists || fchmod(fileno(file), old.st_mode & 0777) == 0) &&
@@ -57,6 +63,21 @@ bool file_write_atomic(const char *path, const void *data, size_t size, Durabili
     file_failed(err, "write", path);
     unlink(temporary);
     return false;
+}
+
+void file_remove_unfinished(const char *path) {
+    char resolved[PATH_MAX];
+    if (!realpath(path, resolved)) return;
+    char *name = strrchr(resolved, '/');
+    *name++ = '\0';
+    DIR *folder = opendir(resolved[0] ? resolved : "/");
+    if (!folder) return;
+    for (const struct dirent *file; (file = readdir(folder));) {
+        const char *suffix = string_after(file->d_name, name);
+        if (suffix && fnmatch(UNFINISHED "*-[0-9]*.tmp", suffix, 0) == 0)
+            unlinkat(dirfd(folder), file->d_name, 0);
+    }
+    closedir(folder);
 }
 
 bool directory_create(const char *path, Error *err) {

@@ -15,6 +15,10 @@ typedef enum { FILE_DURABLE, FILE_DISPOSABLE } Durability;
 /* Keeps an existing file's permissions, and writes through a symbolic link. */
 bool file_write_atomic(const char *path, const void *data, size_t size, Durability durability, Error *err);
 
+/* Deletes what killed writers of an existing file left beside it. Only for a caller that has locked out every
+ * other writer. */
+void file_remove_unfinished(const char *path);
+
 /* Like mkdir -p. */
 bool directory_create(const char *path, Error *err);
 

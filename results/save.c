@@ -108,6 +108,7 @@ bool tuned_compact(const char *path, const Tuned *extra, Error *err) {
     if (lock < 0) return false;
     Tuned *tuned = tuned_load_or_empty(path, err);
     bool ok = tuned && (!extra || tuned_merge(tuned, extra, err)) && tuned_save(tuned, path, err);
+    if (ok) file_remove_unfinished(path);
     if (ok || lseek(lock, 0, SEEK_END) == 0) unlink(journal.text);
     close(lock);
     tuned_destroy(tuned);

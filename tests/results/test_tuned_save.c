@@ -89,6 +89,25 @@ static void the_order_of_writing_does_not_show(void **state) {
 
 enum { WRITERS = 4, EACH = 60 };
 
+static void compaction_clears_what_a_killed_one_left(void **state) {
+    (void)state;
+    assert_true(append_sample(1, SOURCE_MEASURED));
+    scratch_write("t.json.tmp", "someone's own");
+    scratch_write("other.json.unfinished-host-1.tmp", "another file's");
+    if (fork() == 0) { /* SIGXFSZ kills it in mid-write */
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, 100});
+        signal(SIGXFSZ, SIG_DFL);
+        _exit(tuned_compact("t.json", NULL, &err));
+    }
+    wait(NULL);
+    assert_contains(shell("ls").output, "t.json.unfinished-");
+    assert_true(tuned_compact("t.json", NULL, &err));
+    assert_string_equal(shell("LC_ALL=C ls").output,
+                        "other.json.unfinished-host-1.tmp\nt.json\nt.json.tmp\n");
+    assert_int_equal(count_in("t.json"), 1);
+}
+
 /* Tells `progress` of each finished entry. The first writer goes on until it is killed. */
 static void write_and_exit(int writer, int progress) {
     for (int i = 0; i < EACH || writer == 0; i++) {
@@ -277,6 +296,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_better_entry_stays),
         SCRATCH_TEST(the_order_of_writing_does_not_show),
+        SCRATCH_TEST(compaction_clears_what_a_killed_one_left),
         SCRATCH_TEST(four_writers_and_a_kill_lose_nothing),
         SCRATCH_TEST(death_in_mid_write_loses_only_that_entry),
         SCRATCH_TEST(a_full_disk_changes_nothing),
