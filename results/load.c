@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "results/json_plain.h"
 #include "results/log.h"
 #include "results/store.h"
 
@@ -24,7 +23,6 @@ typedef struct {
     int lines_passed; /* before the window */
     bool has_format, has_entries;
     const char *at, *end; /* there is a NUL at `end` */
-    PlainTree tree;
     char window[WINDOW_BYTES + 1];
 } Reader;
 
@@ -67,8 +65,7 @@ static bool parse_value(Reader *r, Parsed *value, Error *err) {
     skip_space(r);
     size_t length = MIN((size_t)(r->end - r->at), (size_t)MAX_VALUE_BYTES);
     *value = (Parsed){.text = r->at};
-    value->json = json_parse_plain(r->at, &r->at, &r->tree);
-    if (!value->json) value->json = value->owned = cJSON_ParseWithLengthOpts(r->at, length, &r->at, false);
+    value->json = cJSON_ParseWithLengthOpts(r->at, length, &r->at, false);
     value->length = (size_t)(r->at - value->text);
     return value->json || syntax_error(r, "not valid JSON, cut short, or a value over 64 KiB", err);
 }
@@ -80,7 +77,7 @@ static bool read_entries(Reader *r, Error *err) {
     for (int number = 1;; number++) {
         Parsed entry;
         bool ok = parse_value(r, &entry, err) && store_parsed(r->tuned, &entry, 0, r->path, number, err);
-        cJSON_Delete(entry.owned);
+        cJSON_Delete(entry.json);
         if (!ok) return error_context(err, "entry %d", number);
         if (take(r, ']')) return true;
         if (!take(r, ','))
@@ -103,7 +100,7 @@ static bool read_member(Reader *r, const char *key, Error *err) {
     bool ok = parse_value(r, &value, err) &&
               (strcmp(key, "format") == 0 ? check_format(r, value.json, err)
                                           : store_other_member(r->tuned, key, value.json, err));
-    cJSON_Delete(value.owned);
+    cJSON_Delete(value.json);
     return ok;
 }
 
@@ -115,7 +112,7 @@ static bool read_document(Reader *r, Error *err) {
         if (!first && !take(r, ',')) return syntax_error(r, "expected , or }", err);
         Parsed key;
         bool ok = parse_value(r, &key, err) && read_member(r, cJSON_GetStringValue(key.json), err);
-        cJSON_Delete(key.owned);
+        cJSON_Delete(key.json);
         if (!ok) return false;
     }
     skip_space(r);

@@ -30,8 +30,7 @@ struct Tuned {
 
 /* A JSON value, and the text that it was parsed from. */
 typedef struct {
-    const cJSON *json;
-    cJSON *owned; /* the same, where it is for cJSON_Delete */
+    cJSON *json;
     const char *text;
     size_t length;
 } Parsed;

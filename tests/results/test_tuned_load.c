@@ -1,6 +1,5 @@
 /* What the loader accepts, passes over and refuses. */
 #include "base/numbers.h"
-#include "results/json_plain.h"
 #include "tests/support/samples.h"
 
 #include <math.h>
@@ -216,34 +215,6 @@ static void mutated_files_fail_cleanly_or_round_trip(void **state) {
     assert_in_range(loaded, 150, 2850);
 }
 
-static void the_plain_parser_agrees_with_cjson(void **state) {
-    (void)state;
-    unsigned seed = 2;
-    int accepted = 0;
-    for (int round = 0; round < 20000; round++) {
-        char text[512];
-        snprintf(text, sizeof text,
-                 "{\"a\": {\"b\": %.*g, \"c\": true}, \"d\": \"e f\", \"g\": %d, \"h\": false}",
-                 1 + round % 17, rand_r(&seed) * pow(10, -(round % 23)), rand_r(&seed));
-        if (round % 2) mutate(text, &seed);
-        PlainTree tree;
-        const char *plain_end, *end;
-        const cJSON *plain = json_parse_plain(text, &plain_end, &tree);
-        if (!plain) continue;
-        accepted++;
-        cJSON *reference = cJSON_ParseWithOpts(text, &end, false);
-        char *ours = cJSON_Print(plain), *theirs = cJSON_Print(reference);
-        assert_true(reference && end == plain_end);
-        assert_string_equal(ours, theirs);
-        assert_true(!plain->child->child ||
-                    (reference && plain->child->child->valuedouble == reference->child->child->valuedouble));
-        free(ours);
-        free(theirs);
-        cJSON_Delete(reference);
-    }
-    assert_true(accepted > 5000);
-}
-
 int main(void) {
     fixture = scratch_read("tests/results/fixtures/format-1.json");
     const struct CMUnitTest tests[] = {
@@ -254,7 +225,6 @@ int main(void) {
         SCRATCH_TEST(a_file_cannot_pass_off_one_thing_as_another),
         SCRATCH_TEST(truncated_and_oversized_files_are_refused),
         SCRATCH_TEST(mutated_files_fail_cleanly_or_round_trip),
-        cmocka_unit_test(the_plain_parser_agrees_with_cjson),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
