@@ -193,7 +193,7 @@ bool bundle_make(const Tuned *tuned, const Gpu *unnamed_gpu, const char *folder,
     ok = ok && walk_entries(&b, tuned, report, err) &&
          (b.count > 0 || error_set(err, ERR_INPUT, "the file has no entry that can be built")) &&
          bundle_write_list(folder, b.kernels, b.count, err) &&
-         tuned_save(tuned, bundle_tuned_path(folder).text, err);
+         tuned_save_brief(tuned, bundle_tuned_path(folder).text, err);
     *kernel_count = b.count;
     pool_destroy(b.pool);
     tdestroy(b.written, keep);

@@ -76,16 +76,36 @@ static bool print_document(FILE *out, const Tuned *tuned) {
     return ok;
 }
 
-bool tuned_save(const Tuned *tuned, const char *path, Error *err) {
+static bool print_brief_document(FILE *out, const Tuned *tuned) {
+    fprintf(out, "{\"format\":%d,\"entries\":[", TUNED_FORMAT);
+    for (int i = 0; i < tuned_count(tuned); i++) {
+        char *text = json_encode(brief_entry_members, tuned_entry(tuned, i), &(Error){0});
+        if (!text) return false;
+        fprintf(out, "%s\n%s", i ? "," : "", text);
+        free(text);
+    }
+    fputs("\n]}\n", out);
+    return true;
+}
+
+static bool save(const Tuned *tuned, bool print(FILE *, const Tuned *), const char *path, Error *err) {
     Text text;
     if (!text_open(&text, err)) return false;
-    bool ok = (print_document(text.out, tuned) || error_set(err, ERR_SYSTEM, "out of memory")) &&
+    bool ok = (print(text.out, tuned) || error_set(err, ERR_SYSTEM, "out of memory")) &&
               text_finish(&text, err) &&
               (text.size <= TUNED_MAX_BYTES ||
                error_set(err, ERR_INPUT, "%s would pass the limit of %d bytes", path, TUNED_MAX_BYTES)) &&
               file_write_atomic(path, text.data, text.size, FILE_DURABLE, err);
     text_close(&text);
     return ok;
+}
+
+bool tuned_save(const Tuned *tuned, const char *path, Error *err) {
+    return save(tuned, print_document, path, err);
+}
+
+bool tuned_save_brief(const Tuned *tuned, const char *path, Error *err) {
+    return save(tuned, print_brief_document, path, err);
 }
 
 bool tuned_append(const char *path, const Entry *entry, const Entry *raced, Error *err) {

@@ -81,6 +81,30 @@ const Member entry_members[] = {
     {MEMBER("versions", Entry, versions, JSON_OBJECT), .members = version_members},
     {0}};
 
+static const Member median_members[] = {
+    {MEMBER("graph_us", Timing, graph.us, JSON_REAL)},
+    {MEMBER("alone_us", Timing, alone.us, JSON_REAL)},
+    {0}};
+
+static const Member brief_atomic_members[] = {
+    {MEMBER("config", Winner, config, JSON_CONFIG)},
+    {MEMBER("time", Winner, timing, JSON_OBJECT), .members = median_members},
+    {0}};
+
+static const Member brief_baseline_members[] = {
+    {MEMBER("time", Baseline, timing, JSON_OBJECT), .members = median_members},
+    {0}};
+
+const Member brief_entry_members[] = {
+    {MEMBER("problem", Entry, problem, JSON_PROBLEM)},
+    {MEMBER("gpu", Entry, gpu, JSON_OBJECT), .members = gpu_identity_members},
+    {MEMBER("config", Entry, best.config, JSON_CONFIG), PRESENT_IF(Entry, best.present)},
+    {MEMBER("source", Entry, source, JSON_WORD), .words = source_names},
+    {MEMBER("time", Entry, best.timing, JSON_OBJECT), .members = median_members},
+    {MEMBER("atomic", Entry, atomic, JSON_OBJECT), .members = brief_atomic_members, PRESENT_IF(Entry, atomic.present)},
+    {MEMBER("baseline", Entry, baseline, JSON_OBJECT), .members = brief_baseline_members},
+    {0}};
+
 const Member trial_members[] = {
     {MEMBER("problem", Trial, problem, JSON_PROBLEM), .required = true},
     {MEMBER("gpu", Trial, gpu, JSON_OBJECT), .members = gpu_identity_members},

@@ -4,7 +4,7 @@
 #include "results/entry.h"
 #include "results/json.h"
 
-extern const Member entry_members[], trial_members[];
+extern const Member entry_members[], brief_entry_members[], trial_members[];
 
 /* json_decode, and the rules that hold between an entry's fields. */
 bool entry_decode(const cJSON *object, Entry *entry, Error *err);

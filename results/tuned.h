@@ -32,8 +32,11 @@ const char *tuned_skipped_reason(const Tuned *tuned, int index);
 bool tuned_add(Tuned *tuned, const Entry *entry, Error *err);
 /* The same for every entry of `from`, the skipped ones too. */
 bool tuned_merge(Tuned *into, const Tuned *from, Error *err);
-/* Replaces the file atomically and ignores its journal: for new files, such as a bundle's. */
+/* Replaces the file atomically and ignores its journal: for new files. */
 bool tuned_save(const Tuned *tuned, const char *path, Error *err);
+/* The same with only what choosing a kernel needs, which loads faster: problems, GPUs, configs and medians.
+ */
+bool tuned_save_brief(const Tuned *tuned, const char *path, Error *err);
 
 /* Records a finished problem in constant time. `raced` is the file's earlier entry if its winners took part
  * in this entry's race, else NULL: `entry` then replaces it even where its old figures read faster. */

@@ -89,6 +89,21 @@ static void the_order_of_writing_does_not_show(void **state) {
 
 enum { WRITERS = 4, EACH = 60 };
 
+static void a_brief_file_keeps_what_chooses_a_kernel(void **state) {
+    (void)state;
+    Entry full = after_append(timed(10), NULL);
+    Tuned *tuned = tuned_load("t.json", &err);
+    assert_true(tuned_save_brief(tuned, "brief.json", &err));
+    tuned_destroy(tuned);
+    tuned = tuned_load("brief.json", &err);
+    const Entry *brief = tuned_find(tuned, &full.problem, &full.gpu);
+    assert_true(brief && brief->source == SOURCE_MEASURED && !brief->best.counters.present);
+    assert_memory_equal(&brief->best.config, &full.best.config, sizeof(Config));
+    assert_int_equal(brief->atomic.present, full.atomic.present);
+    assert_true(timing_sum_us(&brief->best.timing) == 20 && timing_sum_us(&brief->baseline.timing) == 200);
+    tuned_destroy(tuned);
+}
+
 static void compaction_clears_what_a_killed_one_left(void **state) {
     (void)state;
     assert_true(append_sample(1, SOURCE_MEASURED));
@@ -296,6 +311,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_better_entry_stays),
         SCRATCH_TEST(the_order_of_writing_does_not_show),
+        SCRATCH_TEST(a_brief_file_keeps_what_chooses_a_kernel),
         SCRATCH_TEST(compaction_clears_what_a_killed_one_left),
         SCRATCH_TEST(four_writers_and_a_kill_lose_nothing),
         SCRATCH_TEST(death_in_mid_write_loses_only_that_entry),
