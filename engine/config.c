@@ -60,6 +60,8 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(vthreads), SIMT, COMPILED, 2, NUMBERS(1, 4, 1, 2, 4), "virtual threads along the shorter side of a thread's tile; each holds a square"},
     {FIELD(thread_order), SIMT, COMPILED, ORDER_ROWS, WORDS("rows", "cols"),
      "a thread multiplies its tile row by row, or column by column"},
+    {FIELD(in_order), SIMT, COMPILED, OFF, SWITCH,
+     "hold the CUDA compiler to that order, which spares the register file conflicts but takes more registers"},
     {FIELD(unroll), SIMT, COMPILED, 8, NUMBERS(2, 32, 2, 4, 8, 16), "steps along K that are written out together"},
     {FIELD(smem_order), SIMT, COMPILED, ORDER_K_OUTER, WORDS("k_outer", "own"),
      "transpose a K-major operand on its way to shared memory, or keep its order and read 4 of K at a time"},

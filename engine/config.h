@@ -32,7 +32,7 @@ typedef struct {
     int smem_epilogue, smem_swizzle, smem_reuse, smem_buffers;
     int swap, consumers, teamwork, mma_lag, cluster_m, cluster_n;
     int warps_m, warps_n;
-    int thread_m, thread_n, vthreads, thread_order, unroll, smem_order;
+    int thread_m, thread_n, vthreads, thread_order, in_order, unroll, smem_order;
     int grid, blocks_per_sm, tile_group;
     int load_a, load_b, interleave;
     int evict_a, evict_b, evict_d, l2_promotion;

@@ -1,6 +1,8 @@
 /* Statements in CUDA. Every instruction is one asm statement, filled in from the instruction table. */
 #include "engine/cuda/emit.h"
 
+#include "engine/cuda/nvrtc.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <string.h>
@@ -151,6 +153,17 @@ static void emit_definition(const Expr *var, FILE *out) {
     fprintf(out, "%s ", emit_type(var)), emit_expr(var, out), fputs(" = ", out);
 }
 
+/* The compiler keeps only volatile statements in their order. */
+static void emit_set(const Ir *ir, const Expr *target, const Expr *value, FILE *out) {
+    if (!ir->spec.config.in_order || value->op != OP_FMA || value->args[2] != target) {
+        emit_expr(target, out), fputs(" = ", out), emit_expr(value, out), fputs(";\n", out);
+        return;
+    }
+    fputs("asm volatile(\"fma.rn.f32 %0, %1, %2, %0;\" : \"+f\"(", out), emit_expr(target, out);
+    fputs(") : \"f\"(", out), emit_expr(value->args[0], out);
+    fputs("), \"f\"(", out), emit_expr(value->args[1], out), fputs("));\n", out);
+}
+
 static void emit_loop_head(const Stmt *s, int depth, FILE *out) {
     /* Short counted loops overlap their loads when unrolled; the main loops gain nothing. */
     bool is_counted =
@@ -183,10 +196,7 @@ static void emit_stmt(const Ir *ir, const Stmt *s, const Stmt *previous, int dep
         fputs("const ", out), emit_definition(s->var, out), emit_expr(stmt_value(s, 0), out),
             fputs(";\n", out);
         return;
-    case STMT_SET:
-        emit_expr(stmt_value(s, 0), out), fputs(" = ", out), emit_expr(stmt_value(s, 1), out),
-            fputs(";\n", out);
-        return;
+    case STMT_SET: emit_set(ir, stmt_value(s, 0), stmt_value(s, 1), out); return;
     case STMT_INSTR: emit_instruction(ir, s, NULL, out); return;
     case STMT_FOR: emit_loop_head(s, depth, out); break;
     case STMT_ROLE: /* setmaxnreg takes effect only if the roles are the branches of one if */
@@ -206,6 +216,7 @@ static void emit_body(const Ir *ir, Stmt *list, int depth, FILE *out) {
 }
 
 void emit_cuda(const Ir *ir, const char *name, FILE *out) {
+    if (ir->spec.config.in_order) fputs(IN_ORDER_LINE, out);
     emit_helpers(out);
     fprintf(out,
             "struct __align__(64) Args { u64 maps[%d][16]; int ints[%d]; float floats[%d]; i64 wides[%d]; "

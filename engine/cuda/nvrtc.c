@@ -87,7 +87,7 @@ static bool fetch(nvrtcProgram program, __typeof__(nvrtcGetCUBINSize) *get_size,
     return check(get(program, *data), call, err);
 }
 
-static bool compile_program(nvrtcProgram program, int arch, Cubin *cubin, Error *err) {
+static bool compile_program(nvrtcProgram program, int arch, bool in_order, Cubin *cubin, Error *err) {
     char target[32];
     snprintf(target, sizeof target, "--gpu-architecture=sm_%d%s", arch, arch == 90 ? "a" : "");
     const char *options[] = {
@@ -95,6 +95,7 @@ static bool compile_program(nvrtcProgram program, int arch, Cubin *cubin, Error 
         "--minimal",
         "--disable-warnings",
         "--ptxas-options=-v",
+        in_order ? "--ptxas-options=-O1" : "--ptxas-options=-O3",
         "--no-cache",                 /* a hit in the driver's cache would skip ptxas, and so its log */
         "--modify-stack-limit=false", /* that limit is the whole process's */
     };
@@ -120,7 +121,7 @@ bool nvrtc_compile(const char *source, int arch, Cubin *cubin, Error *err) {
     if (!nvrtc_version(&version, err) ||
         !NVRTC_CALL(err, nvrtcCreateProgram, &program, source, "kernel.cu", 0, NULL, NULL))
         return false;
-    bool ok = compile_program(program, arch, cubin, err);
+    bool ok = compile_program(program, arch, strstr(source, IN_ORDER_LINE) == source, cubin, err);
     nvrtc.nvrtcDestroyProgram(&program);
     if (!ok) cubin_free(cubin);
     return ok;

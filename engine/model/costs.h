@@ -54,7 +54,7 @@ static const struct {
     double mma_efficiency;                 /* of the tensor cores' rate */
     double mma_legacy_factor;              /* where only newer instructions reach that rate */
     double mma_stage_cycles;
-    double simt_efficiency; /* what conflicts in the register file leave */
+    double simt_reordered_factor, simt_turn_share, simt_long_run_factor; /* conflicts between banks */
     double simt_k_inner_factor, simt_stage_instructions, simt_group_instructions;
     double simt_long_loop_factor; /* it outgrows the instruction cache */
 } costs = {
@@ -128,8 +128,10 @@ static const struct {
     .mma_efficiency = 0.95,
     .mma_legacy_factor = 1.4,
     .mma_stage_cycles = 40,
-    .simt_efficiency = 0.96,
-    .simt_k_inner_factor = 1.1,
+    .simt_reordered_factor = 1.13,
+    .simt_turn_share = 0.9,
+    .simt_long_run_factor = 1.03,
+    .simt_k_inner_factor = 1.25,
     .simt_long_loop_factor = 1.02,
     .simt_stage_instructions = 35,
     .simt_group_instructions = 5,

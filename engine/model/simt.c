@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { SEED_THREADS_PER_SM = 256, FULL_TILE_SUMS = 128, MOST_CACHED_FMA = 2048 };
+enum { SEED_THREADS_PER_SM = 256, FULL_TILE_SUMS = 128, MOST_CACHED_FMA = 1024, IN_ORDER_REGISTERS = 96 };
 
 static bool keeps_k_inner(const Outline *o, TensorMapSlot operand) {
     return o->config.smem_order == ORDER_OWN && spec_is_k_major(&o->spec, operand);
@@ -25,6 +25,17 @@ static double copies(const Outline *o, TensorMapSlot operand) {
     return async_copies(o, operand, transposes ? 4 : 16);
 }
 
+/* An FMA waits if it reads two registers from one bank, as each does where a row or column starts afresh. */
+static double conflict_factor(const Outline *o) {
+    const Config *c = &o->config;
+    if (keeps_k_inner(o, MAP_A) || keeps_k_inner(o, MAP_B)) return costs.simt_k_inner_factor;
+    bool has_room = o->footprint.registers >= o->footprint.accumulators + IN_ORDER_REGISTERS;
+    int inner = c->thread_order == ORDER_ROWS ? c->thread_n : c->thread_m;
+    double factor = c->in_order && has_room ? 1 + costs.simt_turn_share / inner : costs.simt_reordered_factor;
+    /* Lanes whose runs are longer than one load also meet in the banks of shared memory. */
+    return gcd(c->thread_m, c->thread_n) > 4 * c->vthreads ? factor * costs.simt_long_run_factor : factor;
+}
+
 static StepCost step_cost(const Problem *problem, const Outline *o, const Gpu *gpu) {
     (void)problem;
     const Config *c = &o->config;
@@ -34,8 +45,7 @@ static StepCost step_cost(const Problem *problem, const Outline *o, const Gpu *g
     double groups = c->unroll < c->tile_k ? (double)c->tile_k / c->unroll : 0;
     double others = loads + all_copies * costs.copy_instructions +
                     warps * (costs.simt_stage_instructions + groups * costs.simt_group_instructions);
-    double math = flop_cycles(gpu, (products + others) * 2 * 32, gpu->fp32_tflops * costs.simt_efficiency);
-    if (keeps_k_inner(o, MAP_A) || keeps_k_inner(o, MAP_B)) math *= costs.simt_k_inner_factor;
+    double math = flop_cycles(gpu, (products + others) * 2 * 32, gpu->fp32_tflops) * conflict_factor(o);
     int written_out = o->footprint.accumulators * MIN(2 * c->unroll, c->tile_k);
     if (written_out > MOST_CACHED_FMA) math *= costs.simt_long_loop_factor;
     return (StepCost){math * few_warps_factor(o, gpu), 2 * loads + all_copies * costs.copy_cycles};
@@ -46,9 +56,10 @@ static void derive(const Goal *goal, Config *c, KnobSet open) {
     DERIVE(c, open, thread_n, c->tile_n >= 128 ? 8 : 4);
     int shorter = MIN(c->thread_m, c->thread_n), sums = c->thread_m * c->thread_n;
     DERIVE(c, open, vthreads, MAX(1, shorter / 4));
-    DERIVE(c, open, thread_order, c->thread_n >= c->thread_m ? ORDER_COLS : ORDER_ROWS);
+    DERIVE(c, open, in_order, sums >= FULL_TILE_SUMS ? ON : OFF);
+    DERIVE(c, open, thread_order, c->thread_n > c->thread_m ? ORDER_ROWS : ORDER_COLS);
     DERIVE(c, open, tile_k, goal->problem->k <= 16 || sums == FULL_TILE_SUMS / 2 ? 16 : 32);
-    DERIVE(c, open, unroll, sums >= FULL_TILE_SUMS ? 8 : 16);
+    DERIVE(c, open, unroll, sums >= FULL_TILE_SUMS ? 4 : 16);
     DERIVE(c, open, reduction, usual_reduction(goal, c));
 }
 

@@ -195,19 +195,18 @@ static Expr *held_value(const Builder *b, const Stream *s, Expr *step) {
     return buffer_register(s->registers, at[DIM_LAYER], at[DIM_ROW], at[DIM_COL]);
 }
 
-/* The loops run back and forth, so that each product shares an operand with the one before, which spares the
- * register file a read. */
+/* The innermost direction runs back and forth, so that each product shares an operand with the one before.
+ * Its other two can then lie in different banks of the register file. */
 static void multiply_scalars(const Builder *b, Expr *step, int plane) {
     Nest *nest = b->nest;
-    Expr *passes = expr_int(b->ir, 0);
+    Direction inner = nest->loops[nest->count - 1]->along;
     for (int i = 0; i < nest->count; i++) {
         Loop *loop = nest->loops[i];
         if (!is_own(nest, loop)) continue;
         open_loop(b->ir, loop);
-        Expr *count = loop->index, *backwards = plus(times(count, -1), loop->extent - 1);
-        if (loop->along == ALONG_K) continue;
-        loop->index = ir_let(loop->name, choose(modulo(passes, 2), backwards, count));
-        passes = plus(times(passes, loop->extent), count);
+        if (loop->along != inner) continue;
+        Expr *goes_back = modulo(place_in_registers(nest, inner == ALONG_M ? ALONG_N : ALONG_M), 2);
+        loop->index = choose(goes_back, plus(times(loop->index, -1), loop->extent - 1), loop->index);
     }
     Expr *v = plus(times(place_in_registers(nest, ALONG_M), nest_own_extent(nest, ALONG_N, NULL)),
                    place_in_registers(nest, ALONG_N));

@@ -122,10 +122,10 @@ static const Recipe singles[] = {
     {MMA "tile_m=96 tile_n=48 stages=2 smem_epilogue=output", "NT", OUT(DTYPE_FP32), .padding = 4},
     {MMA "stages=5 load_b=repack", "NN", .padding = 2},
     {MMA "split_k=4 reduction=cluster smem_epilogue=output smem_reuse=on", "TT", STEPS(STEP_BIAS, STEP_SWIGLU)},
-    {SIMT "tile_m=128 tile_n=256 thread_n=16 stages=3 unroll=2 thread_order=cols", "TT", .dtype = DTYPE_FP32},
+    {SIMT "tile_m=128 tile_n=256 thread_n=16 stages=3 unroll=2 in_order=on", "TT", .dtype = DTYPE_FP32},
     {SIMT "smem_order=own tile_m=16 tile_k=32 thread_m=4 thread_n=4 stages=4 unroll=4", .dtype = DTYPE_FP32, .odd = true},
     {SIMT "smem_order=own split_k=4 reduction=last cluster_k=2", "NN", .dtype = DTYPE_FP32, OUT(DTYPE_BF16)},
-    {SIMT "load_a=repack tile_k=48 unroll=16", "NT", .dtype = DTYPE_FP32, .odd = true, STEPS(STEP_BIAS, STEP_SWIGLU)},
+    {SIMT "load_a=repack tile_k=48 unroll=16 thread_order=cols", "NT", .dtype = DTYPE_FP32, .odd = true, STEPS(STEP_BIAS, STEP_SWIGLU)},
 
     /* Reductions. */
     {SIMT, SIZE(300, 1000, 0), .dtype = DTYPE_FP32, FOLDS(AXIS_ALL, FOLD_SUM, FOLD_MAX)},
