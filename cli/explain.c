@@ -2,22 +2,29 @@
 #include "search/explain.h"
 #include "base/numbers.h"
 #include "cli/tuning.h"
+#include "engine/banks/banks.h"
 #include "engine/generate.h"
 
 /* The listings come last, in Listing's order. */
-static const char *const views[] = {"summary", "space", "ir", "lowered", "cuda", "banks"};
-enum { VIEW_SUMMARY, VIEW_SPACE, VIEW_LISTINGS };
+static const char *const views[] = {"summary", "space", "banks", "ir", "lowered", "cuda"};
+enum { VIEW_SUMMARY, VIEW_SPACE, VIEW_BANKS, VIEW_LISTINGS };
 
-static bool show_kernels(const Goal *goal, const Config *config, Listing listing, Error *err) {
+/* Each kernel's CUDA is a file of its own, so a repack's is left out. */
+static bool list_kernels(const Plan *plan, Listing listing, Error *err) {
+    for (int i = 0; i < plan->kernel_count; i++) {
+        if (listing == SHOW_CUDA && plan->kernels[i].kind == KERNEL_REPACK) continue;
+        if (!kernel_generate(&plan->kernels[i], listing, stdout, err)) return false;
+    }
+    return true;
+}
+
+static bool show_kernels(const Goal *goal, const Config *config, int view, Error *err) {
     Plan plan;
     if (!plan_create(goal->problem, config, goal->gpu, &goal->options, &plan, err)) return false;
     fprintf(stderr, "%s\n",
             plan.kernel_count ? config_format(&plan.config).text : "D is empty, so there is no kernel");
-    /* Each kernel's CUDA is a file of its own, so only the main one's is shown. */
-    bool ok = true;
-    for (int i = 0; ok && i < plan.kernel_count; i++)
-        if (listing != SHOW_CUDA || plan.kernels[i].kind != KERNEL_REPACK)
-            ok = kernel_generate(&plan.kernels[i], listing, stdout, err);
+    bool ok = view == VIEW_BANKS ? plan_show_conflicts(&plan, stdout, err)
+                                 : list_kernels(&plan, (Listing)(view - VIEW_LISTINGS), err);
     plan_destroy(&plan);
     return ok;
 }
@@ -48,7 +55,7 @@ static bool run(CommandLine *line, Error *err) {
     Pick pick;
     if (!explain_choose(&goal, &pick, err)) return false;
     if (view.chosen == VIEW_SUMMARY) return explain_summary(&goal, &pick.config, stdout, err);
-    return show_kernels(&goal, &pick.config, (Listing)(view.chosen - VIEW_LISTINGS), err);
+    return show_kernels(&goal, &pick.config, view.chosen, err);
 }
 
 const Command command_explain = {

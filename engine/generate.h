@@ -16,7 +16,6 @@ typedef enum {
     SHOW_IR,      /* as the schedule states it */
     SHOW_LOWERED, /* after the last pass */
     SHOW_CUDA,
-    SHOW_BANKS, /* each shared-memory access, with its predicted bank conflicts */
 } Listing;
 
 bool kernel_generate(const KernelSpec *spec, Listing listing, FILE *out, Error *err);

@@ -1,6 +1,7 @@
 #include "search/study.h"
 
 #include "base/numbers.h"
+#include "engine/banks/banks.h"
 #include "search/tune.h"
 
 #include <stdlib.h>
@@ -56,6 +57,17 @@ static bool choose_config(const Goal *goal, KnobSet varied, Config config, Pick 
     return model_best(goal, pick, 1, err) == 1;
 }
 
+static Counters predict_conflicts(const Goal *goal, const Config *config) {
+    Counters counters = {0};
+    Plan plan;
+    Error why; /* the point's own trial will report it */
+    if (!plan_create(goal->problem, config, goal->gpu, &goal->options, &plan, &why)) return counters;
+    counters.present =
+        plan_predict_conflicts(&plan, &counters.load_conflicts, &counters.store_conflicts, &why);
+    plan_destroy(&plan);
+    return counters;
+}
+
 static void complete_point(const Study *study, Goal goal, const Config *base, StudyPoint *point) {
     Config config = *base;
     copy_varied(study, &point->config, &config);
@@ -81,6 +93,7 @@ static void complete_point(const Study *study, Goal goal, const Config *base, St
     point->config = pick.config;
     copy_varied(study, &config, &point->config);
     point->predicted_us = pick.us;
+    point->predicted_counters = predict_conflicts(&goal, &pick.config);
     point->blocks_per_sm = outline.footprint.resident;
 }
 
