@@ -31,6 +31,7 @@ static const char *const int_arg_names[INT_COUNT] = {
     [INT_B_BATCHED] = "b_batched",
     [INT_UP_OFFSET] = "up_offset",
     [INT_B_UP_OFFSET] = "b_up_offset",
+    DIVISOR_NAMES(INT_STEPS_IN_ROW, "steps_in_row"),
     [INT_REPACK_A_BLOCKS] = "a_blocks",
     [INT_REPACK_A_THREADS] = "a_threads",
     [INT_REPACK_A_LINE_LENGTH] = "a_line_length",
@@ -41,9 +42,9 @@ static const char *const int_arg_names[INT_COUNT] = {
     DIVISOR_NAMES(INT_REPACK_B_ALONG, "b_along"),
     DIVISOR_NAMES(INT_REPACK_B_ACROSS, "b_across"),
 };
-static const char *const wide_arg_names[WIDE_COUNT] = {"lda",      "ldb",      "ldc",      "ldd",
-                                                       "stride_a", "stride_b", "stride_c", "stride_d",
-                                                       "policy_a", "policy_b", "policy_d"};
+static const char *const wide_arg_names[WIDE_COUNT] = {"lda",        "ldb",      "ldc",      "ldd",
+                                                       "stride_a",   "stride_b", "stride_c", "stride_d",
+                                                       "row_length", "policy_a", "policy_b", "policy_d"};
 static const char *const float_arg_names[FLOAT_COUNT] = {"alpha", "beta", "initial0", "initial1", "initial2"};
 
 static const char *arg_name(const Expr *e) {
