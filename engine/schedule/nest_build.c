@@ -10,6 +10,7 @@
 typedef struct {
     Direction side;
     Buffer *global, *shared, *registers;
+    Expr *own;   /* where the thread's or the warp's part starts in the tile */
     Expr *first; /* of the block's part, along its side of the global matrix */
 } Stream;
 
@@ -37,11 +38,11 @@ static void close_loops(const Builder *b) {
         if (!loop->is_bound && loop->index) ir_end(b->ir), loop->index = NULL;
 }
 
-/* Where the bound and the open loops have got to, in the block's tile. */
+/* Where the bound loops put the thread, in the block's tile. */
 static Expr *place_in_tile(const Nest *nest, Direction along) {
     Expr *place = expr_int(nest->ir, 0);
     for (const Loop *loop = nest->storage; loop < nest->storage + nest->count; loop++)
-        if (loop->along == along && loop->index) place = plus(place, times(loop->index, loop->stride));
+        if (loop->along == along && loop->is_bound) place = plus(place, times(loop->index, loop->stride));
     return place;
 }
 
@@ -90,6 +91,18 @@ static Buffer *declare_registers(const Builder *b, const char *name, const Strea
     return registers;
 }
 
+/* The compiler would sooner compute this again in the innermost loop than keep it, but cannot repeat a
+ * shuffle. */
+static Expr *kept_place(const Nest *nest, Direction along) {
+    Ir *ir = nest->ir;
+    Expr *place = place_in_tile(nest, along);
+    if (nest->tensorized || place->op == OP_CONST) return place;
+    Expr *units = over(place, place->multiple);
+    Operand kept = operand_of(ir, ir_counter(ir, "place", units->max, SCOPE_THREAD));
+    ir_emit(ir, I_SHUFFLE, kept, operand_of(ir, units), operand_of(ir, ir->lane));
+    return times(ir_let("own", kept.values[0]), place->multiple);
+}
+
 static void declare_streams(Builder *b) {
     static const char *const names[] = {"a", "b", "b_up"};
     Ir *ir = b->ir;
@@ -101,6 +114,7 @@ static void declare_streams(Builder *b) {
         s->global = ir_global(ir, i ? PTR_B : PTR_A);
         s->shared = declare_shared(b, names[i], s, offset);
         s->registers = declare_registers(b, names[i], s);
+        s->own = kept_place(b->nest, s->side);
         s->first = i ? plus(b->work.col, times(expr_int_arg(ir, INT_B_UP_OFFSET), i - 1)) : b->work.row;
         offset += ir->geometry.staged[s->side].bytes;
     }
@@ -166,19 +180,19 @@ static void fill_registers(const Builder *b, Expr *slot, Expr *step) {
     Expr *k = times(step, nest->registers.at->stride), *zero = expr_int(b->ir, 0);
     for (const Stream *s = b->streams; s < b->streams + b->stream_count; s++) {
         int rows = s->registers->shape[DIM_ROW], cols = s->registers->shape[DIM_COL];
+        Expr *row = s->own;
         for (int i = 0; i < nest->count; i++) {
             Loop *loop = nest->loops[i];
             if (loop->along != s->side || !is_own(nest, loop) || loop->stride == nest_own_stride(nest, loop))
                 continue;
             open_loop(b->ir, loop);
+            row = plus(row, times(loop->index, loop->stride));
             rows /= loop->extent;
         }
         ir_copy(b->ir, nest->tensorized ? SCOPE_WARP : SCOPE_THREAD,
                 operand_view(s->registers, modulo(step, nest->registers.depth),
                              place_in_registers(nest, s->side), zero, rows, cols),
-                operand_view(s->shared, modulo(slot, b->ring->stages), place_in_tile(nest, s->side), k, rows,
-                             cols),
-                NULL);
+                operand_view(s->shared, modulo(slot, b->ring->stages), row, k, rows, cols), NULL);
         close_loops(b);
     }
 }
