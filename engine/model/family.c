@@ -20,7 +20,7 @@ double few_warps_factor(const Outline *o, const Gpu *gpu) {
     return (1 + costs.lone_warp_share / pow(fmax(each_quarter, 1), 2)) / fmin(each_quarter, 1);
 }
 
-Reduction usual_reduction(const Goal *goal, const Config *c) {
+int usual_reduction(const Goal *goal, const Config *c) {
     if (c->split_k <= 4 && gpu_has_clusters(goal->gpu->arch)) return REDUCTION_CLUSTER;
     return c->split_k < 16 || epilogue_has(&goal->problem->epilogue, STEP_SWIGLU) ? REDUCTION_LAST
                                                                                   : REDUCTION_SEPARATE;

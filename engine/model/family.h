@@ -34,4 +34,4 @@ static inline double flop_cycles(const Gpu *gpu, double flops, double tflops) {
 double async_copies(const Outline *outline, TensorMapSlot operand, int widest_bytes);
 /* How much longer arithmetic takes where an SM has too few warps to keep it busy. */
 double few_warps_factor(const Outline *outline, const Gpu *gpu);
-Reduction usual_reduction(const Goal *goal, const Config *config);
+int usual_reduction(const Goal *goal, const Config *config);

@@ -3,6 +3,8 @@
 
 #include "base/numbers.h"
 
+#include <assert.h>
+
 static CopyShare share_of(const Stmt *copy) {
     const Operand *o = &copy->operands[2];
     return (CopyShare){o->values[0], (int)o->values[1]->value, o->count > 2 ? o->values[2] : NULL};
@@ -53,6 +55,7 @@ void lower_block_copy(Ir *ir, const Stmt *copy) {
     int pieces = view_extent(from, inner) / length, lines = view_extent(from, outer);
     int threads = ir->geometry.footprint.threads;
     int along = (int)gcd(pieces, inner == DIM_COL ? COPY_THREADS_ALONG_K : threads), across = threads / along;
+    assert(across > 0);
     int rounds = CEIL_DIV(lines, across) * pieces / along;
 
     Expr *own[RANK] = {0};

@@ -108,6 +108,7 @@ static void declare_streams(Builder *b) {
     Ir *ir = b->ir;
     b->ring = ir_pipeline(ir, "ring", b->nest->shared.depth, ir->geometry.footprint.stage_bytes);
     b->stream_count = 1 + ir->geometry.planes;
+    assert(b->stream_count >= 2 && b->stream_count <= COUNT_OF(names));
     for (int i = 0, offset = 0; i < b->stream_count; i++) {
         Stream *s = &b->streams[i];
         s->side = i ? ALONG_N : ALONG_M;
@@ -198,6 +199,7 @@ static void fill_registers(const Builder *b, Expr *slot, Expr *step) {
 }
 
 static Operand held_view(const Builder *b, const Stream *s, Expr *step) {
+    assert(s->registers);
     const Nest *nest = b->nest;
     return operand_view(s->registers, modulo(step, nest->registers.depth), place_in_registers(nest, s->side),
                         place_in_registers(nest, ALONG_K), s->registers->shape[DIM_ROW],
