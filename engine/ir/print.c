@@ -63,13 +63,43 @@ static void print_nested(const Expr *e, FILE *out) {
     if (is_infix(e)) fputc(')', out);
 }
 
-static void print_sum(const Expr *e, FILE *out) {
-    for (int i = 0; i < e->count; i++) {
-        fputs(e->scales[i] < 0 ? (i ? " - " : "-") : (i ? " + " : ""), out);
-        print_nested(e->args[i], out);
-        if (llabs(e->scales[i]) != 1) fprintf(out, " * %lld", llabs(e->scales[i]));
+/* The terms whose scales have this sign, without it. Returns whether the text is still empty. */
+static bool print_terms(const Expr *sum, int sign, const char *separator, bool is_empty, FILE *out) {
+    for (int i = 0; i < sum->count; i++) {
+        if (sum->scales[i] * sign < 0) continue;
+        if (!is_empty) fputs(separator, out);
+        print_nested(sum->args[i], out);
+        if (llabs(sum->scales[i]) != 1) fprintf(out, " * %lld", llabs(sum->scales[i]));
+        is_empty = false;
     }
-    if (e->value) fprintf(out, " %c %lld", e->value < 0 ? '-' : '+', llabs(e->value));
+    return is_empty;
+}
+
+static void print_addend(int64_t value, bool is_empty, FILE *out) {
+    if (is_empty)
+        fprintf(out, "%" PRId64, value);
+    else if (value)
+        fprintf(out, " %c %lld", value < 0 ? '-' : '+', llabs(value));
+}
+
+static void print_sum(const Expr *e, FILE *out) {
+    bool leads_with_constant = print_terms(e, 1, " + ", true, out);
+    if (leads_with_constant) print_addend(e->value, true, out);
+    print_terms(e, -1, " - ", false, out);
+    if (!leads_with_constant) print_addend(e->value, false, out);
+}
+
+/* plus - minus > bound is written minus + bound < plus, or minus < -bound where there is no plus. */
+static bool print_comparison(const Expr *e, FILE *out) {
+    const Expr *sum = e->args[0];
+    if (sum->op != OP_SUM || print_terms(sum, -1, " + ", true, out)) return false;
+    bool has_plus = false;
+    for (int i = 0; i < sum->count; i++)
+        has_plus |= sum->scales[i] > 0;
+    if (has_plus) print_addend(e->value, false, out);
+    fputs(e->op == OP_ABOVE ? " < " : " == ", out);
+    if (print_terms(sum, 1, " + ", true, out)) print_addend(-e->value, true, out);
+    return true;
 }
 
 static void print_constant(const Expr *e, FILE *out) {
@@ -99,6 +129,10 @@ void expr_print(const Expr *e, FILE *out) {
     case OP_FLOAT_ARG: fputs(arg_name(e), out); return;
     case OP_MISALIGNMENT: fprintf(out, "misalignment(%s)", e->buffer->name); return;
     case OP_SUM: print_sum(e, out); return;
+    case OP_ABOVE:
+    case OP_EQUAL:
+        if (print_comparison(e, out)) return;
+        break;
     case OP_REGISTER:
         fputs(e->buffer->name, out);
         if (e->buffer->count == 1) return;
@@ -206,6 +240,10 @@ void stmt_print_line(const Stmt *s, FILE *out) {
 
 static void print_body(Stmt *list, int depth, FILE *out) {
     FOR_EACH_STMT (s, list) {
+        if (s->kind == STMT_IF && expr_is(stmt_value(s, 0), 1)) {
+            print_body(s->body, depth, out);
+            continue;
+        }
         fprintf(out, "%*s", 2 * depth, "");
         stmt_print_line(s, out);
         fputs(s->body ? ":\n" : "\n", out);
