@@ -224,6 +224,7 @@ static void write_study(FILE *out, const Study *study, const Gallery *gallery, c
         if (!best || headline_us(&point->timing) < headline_us(&best->timing)) best = point;
     }
     fprintf(out, ": %d of %d points were timed.", timed, study->point_count);
+    if (timed == 0 && gallery->count > 0) fputs(" The figures show the cost model's predictions.", out);
     if (best)
         fprintf(out, " The fastest took %.2f µs:</p><pre>%s</pre>\n", headline_us(&best->timing),
                 config_format(&best->config).text);

@@ -41,7 +41,10 @@ static void feed(Figure *figure, const void *subject) {
 
 static const FigureKind figure_search = {
     "search", "search.gp",
-    "Each dot is a candidate, placed at the moment it was timed. The line is the best so far.", feed};
+    "Each dot is a candidate, placed at the moment it was timed. The line is the best so far. "
+    "cuBLASLt is timed in the final race, whose longer runs are slower where the GPU reaches its power "
+    "limit.",
+    feed};
 
 static void add_sample(Progress *progress, Sample sample) {
     if (timing_sum_us(&sample.timing) > 0 && progress->count < MAX_SAMPLES)

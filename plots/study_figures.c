@@ -10,6 +10,7 @@
 typedef struct {
     const Study *study;
     Method method;
+    bool predicted; /* nothing was timed, so the cost model's times stand in */
     int knob_count;
     const Knob *shown[STUDY_MAX_KNOBS];
     int count;
@@ -27,12 +28,19 @@ static int value_of(const View *view, int point, int knob) {
     return knob < view->knob_count ? knob_get(view->shown[knob], &view->points[point]->config) : 0;
 }
 
+static Time point_time(const View *view, const StudyPoint *point) {
+    return view->predicted ? (Time){point->predicted_us, 0} : time_by(&point->timing, view->method);
+}
+
 static Time time_of(const View *view, int point) {
-    return time_by(&view->points[point]->timing, view->method);
+    return point_time(view, view->points[point]);
 }
 
 static void describe(Figure *figure, const View *view) {
     figure_describe(figure, view->study->problem, view->study->gpu, &view->study->baseline, view->method);
+    figure_number(figure, "is_predicted", view->predicted);
+    figure_text(figure, "quantity", "%s", view->predicted ? "Predicted time" : "Time");
+    if (view->predicted) figure_text(figure, "time_label", "predicted time, not measured (µs)");
 }
 
 static Label knobs_label(const View *view, int point) {
@@ -130,8 +138,8 @@ const FigureKind figure_smem_epilogue = {
     "Ways to stage the output through shared memory, and the bank conflicts of one call.", feed_bars};
 static const FigureKind figure_heat_map = {"heat-map", "heat-map.gp", "A grey cell could not run.",
                                            feed_grid};
-static const FigureKind figure_curve = {"curve", "curves.gp", "The bars show the spread of the samples.",
-                                        feed_grid};
+static const FigureKind figure_curve = {
+    "curve", "curves.gp", "A measured point has bars for the spread of its samples.", feed_grid};
 static const FigureKind figure_bars = {"bars", "bars.gp", "Time, and the bank conflicts of one call.",
                                        feed_bars};
 
@@ -146,7 +154,7 @@ static int compare_points(const void *left, const void *right, void *context) {
     const View *view = context;
     const StudyPoint *a = *(const StudyPoint *const *)left, *b = *(const StudyPoint *const *)right;
     /* By rate, so that a point without a time comes last. */
-    double a_us = time_by(&a->timing, view->method).us, b_us = time_by(&b->timing, view->method).us;
+    double a_us = point_time(view, a).us, b_us = point_time(view, b).us;
     double a_rate = a_us > 0 ? 1 / a_us : 0, b_rate = b_us > 0 ? 1 / b_us : 0;
     int order = compare_shown(view, a, b);
     return order ? order : (a_rate < b_rate) - (a_rate > b_rate);
@@ -176,10 +184,10 @@ static View view_of(View view, const char *const *names) {
     return view;
 }
 
-static int count_timed(const Study *study, Method method) {
+static int count_timed(View view) {
     int count = 0;
-    for (int i = 0; i < study->point_count; i++)
-        count += time_present(time_by(&study->points[i].timing, method));
+    for (int i = 0; i < view.study->point_count; i++)
+        count += time_present(point_time(&view, &view.study->points[i]));
     return count;
 }
 
@@ -191,9 +199,12 @@ static const FigureKind *general_kind(const View *view) {
 }
 
 bool add_study_figures(Gallery *gallery, const Study *study, const char *directory, Error *err) {
-    int in_graph = count_timed(study, METHOD_GRAPH), alone = count_timed(study, METHOD_ALONE);
-    if (in_graph + alone == 0 || study->knob_count == 0) return true;
-    const View blank = {.study = study, .method = in_graph >= alone ? METHOD_GRAPH : METHOD_ALONE};
+    int in_graph = count_timed((View){.study = study, .method = METHOD_GRAPH});
+    int alone = count_timed((View){.study = study, .method = METHOD_ALONE});
+    const View blank = {.study = study,
+                        .method = in_graph >= alone ? METHOD_GRAPH : METHOD_ALONE,
+                        .predicted = in_graph + alone == 0};
+    if (count_timed(blank) == 0 || study->knob_count == 0) return true;
     View tiles = view_of(blank, (const char *[]){"tile_n", "tile_m", NULL});
     View splits = view_of(blank, (const char *[]){"split_k", "reduction", NULL});
     View smem =

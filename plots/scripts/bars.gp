@@ -1,5 +1,5 @@
 # A line for each option: its time, and beside it its bank conflicts.
-heading = 'Time and bank conflicts'
+heading = quantity . ' and bank conflicts'
 height = 170 + lines * (lines > 16 ? 20 : 34)
 left = 30 + 6.4 * label_length
 width = left > 340 ? int(left) + 620 : 960
@@ -24,7 +24,7 @@ do for [format in 'png svg'] {
     set xlabel time_label
     set key at screen across(middle - 24), 1 - up(60)
     if (baseline_us > 0) { set arrow 1 from baseline_us, graph 0 to baseline_us, graph 1 nohead dashtype 2 linecolor rgb ink front }
-    plot data using (0):'row':(0):'us':(low(0)):(high(0)) with boxxyerror fillcolor rgb blue notitle, \
+    plot data using (0):'row':(0):'us':(low(0)):(high(0)) with boxxyerror fillcolor rgb (is_predicted ? purple : blue) notitle, \
          data using (0):'row':(column('us') > 0 ? sprintf('%.2f', column('us')) : '') with labels left offset 0.5, 0 font ',11' textcolor rgb 'white' notitle, \
          data using (0):'row':(strcol('us') eq 'NaN' ? 'could not run' : '') with labels left offset 0.5, 0 font ',11' textcolor rgb grey notitle, \
          data using (0):'row':(strcol('label')) with labels right offset -1, 0 font ',11' textcolor rgb ink notitle, \

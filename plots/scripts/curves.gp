@@ -1,12 +1,14 @@
 # Time against one knob, with a curve for each value of a second.
-heading = 'Time against ' . first_knob . (second_knob eq '' ? '' : ' for each ' . second_knob)
+heading = quantity . ' against ' . first_knob . (second_knob eq '' ? '' : ' for each ' . second_knob)
 width = 960
 height = 520
 
 do for [format in 'png svg'] {
     load 'style.gp'
-    array colours[4] = [blue, orange, green, purple]
-    array marks[4] = [7, 5, 9, 13]
+    array colours[5] = [blue, orange, green, purple, sky]
+    array marks[5] = [7, 5, 9, 13, 11]
+    dashes = is_predicted ? 3 : 1
+    hollow = is_predicted # each mark's outline is the one before it
     set logscale x 2
     set xrange [x_min / 1.1:x_max * 1.1]
     set xtics ('' x_min)
@@ -26,7 +28,7 @@ do for [format in 'png svg'] {
 
     on(curve) = column('second') == curve && column('us') > 0 ? column('us') : NaN
     plot for [i = 1:|second_values|] data using 'value':(on(i)):(column('us') * column('spread')) \
-             with yerrorlines linewidth 1.8 pointtype marks[(i - 1) % 4 + 1] pointsize 0.8 linecolor rgb colours[(i - 1) % 4 + 1] \
+             with yerrorlines linewidth 1.8 dashtype dashes pointtype marks[(i - 1) % 5 + 1] - hollow pointsize 0.8 linecolor rgb colours[(i - 1) % 5 + 1] \
              title (second_knob eq '' ? 'mmtune' : second_values[i]), \
          for [i = 1:(baseline_us > 0)] baseline_us with lines dashtype 2 linecolor rgb ink title 'cuBLASLt'
 }

@@ -1,5 +1,5 @@
 # Time for each pair of two knobs' values. The fastest cell is framed.
-heading = 'Time by ' . second_knob . ' and ' . first_knob
+heading = quantity . ' by ' . second_knob . ' and ' . first_knob
 columns = |first_values|
 rows = |second_values|
 width = 960

@@ -124,6 +124,15 @@ static void studies_get_their_figures(void **state) {
     assert_false(holds("plots/index.html", "--vary"));
 }
 
+static void a_predicted_study_says_so(void **state) {
+    (void)state;
+    assert_int_equal(
+        mmtune("study 128x128x4096 --predict --gpu h100 --vary split_k,smem_epilogue --set split_k=1,2 -o s"),
+        0);
+    assert_true(holds("s/split-k.svg", "Predicted time against") &&
+                holds("s/smem-epilogue.svg", "not measured"));
+}
+
 static void scripts_work_without_gnuplot_and_keep_edits(void **state) {
     (void)state;
     save_samples("t.json", 0, 1, SOURCE_MEASURED);
@@ -165,6 +174,7 @@ int main(void) {
         SCRATCH_TEST(sparse_entries_still_plot),
         SCRATCH_TEST(names_stay_text),
         SCRATCH_TEST(studies_get_their_figures),
+        SCRATCH_TEST(a_predicted_study_says_so),
         SCRATCH_TEST(scripts_work_without_gnuplot_and_keep_edits),
         SCRATCH_TEST(merge_then_compare),
     };
