@@ -67,6 +67,7 @@ static Recipe draw_recipe(Random *random, Family family) {
     r.m = 1 + random_below(random, 150);
     r.n = 2 + 2 * random_below(random, 75);
     r.k = 1 + random_below(random, 400);
+    if (r.sized && random_one_in(random, 2)) r.m = ROUND_UP(r.m, 16); /* as interleave needs */
     return r;
 }
 
