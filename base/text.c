@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 
 bool text_open(Text *text, Error *err) {
@@ -21,4 +23,15 @@ bool text_save(Text *text, const char *path, Durability durability, Error *err) 
     bool ok = text_finish(text, err) && file_write_atomic(path, text->data, text->size, durability, err);
     text_close(text);
     return ok;
+}
+
+size_t utf8_valid_length(const char *text) {
+    char *from = (char *)text, wide[1024], *to;
+    size_t left = strlen(text), room;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    do
+        to = wide, room = sizeof wide;
+    while (iconv(decoder, &from, &left, &to, &room) == (size_t)-1 && errno == E2BIG);
+    iconv_close(decoder);
+    return (size_t)(from - text);
 }

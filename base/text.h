@@ -23,3 +23,6 @@ bool text_save(Text *text, const char *path, Durability durability, Error *err);
 static inline size_t bom_length(const char *text) {
     return text[0] == '\xEF' && text[1] == '\xBB' && text[2] == '\xBF' ? 3 : 0;
 }
+
+/* The bytes before the first one that is not valid UTF-8. */
+size_t utf8_valid_length(const char *text);

@@ -22,34 +22,23 @@ PlotPath plot_path(const char *directory, const char *name, const char *extensio
     return path;
 }
 
-/* The bytes of the printable UTF-8 character here, or 0. One stray byte would spoil a whole SVG. */
-static int character_bytes(const unsigned char *c) {
-    int bytes = *c < ' '    ? 0
-                : *c < 0x7F ? 1
-                : *c < 0xC2 ? 0
-                : *c < 0xE0 ? 2
-                : *c < 0xF0 ? 3
-                : *c < 0xF5 ? 4
-                            : 0;
-    for (int i = 1; i < bytes; i++)
-        if ((c[i] & 0xC0) != 0x80) return 0;
-    return bytes;
-}
-
 /* A gnuplot string, for scripts and data alike. Octal escapes hide what gnuplot would run or expand, and
  * what a spreadsheet would take for a formula. */
 static int write_string(FILE *out, const char *text, int max_characters) {
     int count = 0;
     fputc('"', out);
-    for (; *text && count < max_characters; count++) {
-        int bytes = character_bytes((const unsigned char *)text);
-        if (bytes == 0)
-            fputc(*text & 0x80 ? '?' : ' ', out);
+    for (const char *valid_end = text; *text; text++) {
+        if (text >= valid_end) valid_end = text + utf8_valid_length(text);
+        bool stray = text == valid_end; /* one would spoil a whole SVG */
+        bool starts_character = stray || (*text & 0xC0) != 0x80;
+        if (starts_character && count == max_characters) break;
+        if (stray || (unsigned char)*text < ' ' || *text == 0x7F)
+            fputc(stray ? '?' : ' ', out);
         else if (strchr(count == 0 ? "\"\\`@#'=+-" : "\"\\`@#'", *text))
             fprintf(out, "\\%04o", (unsigned)*text); /* after a 0, gnuplot reads three more digits */
         else
-            fwrite(text, 1, (size_t)bytes, out);
-        text += bytes ? bytes : 1;
+            fputc(*text, out);
+        count += starts_character;
     }
     fputs(*text ? "…\"\n" : "\"\n", out);
     return count;

@@ -1,6 +1,7 @@
 /* A workload as CSV. */
 #include "problems/workload.h"
 
+#include <csv.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,14 +11,12 @@ bool csv_needs_guard(const char *text) {
 }
 
 void csv_write_text(const char *text, FILE *out) {
-    bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL;
-    if (quoted) fputc('"', out);
-    if (csv_needs_guard(text)) fputc('\'', out);
-    for (; *text; text++) {
-        if (*text == '"') fputc('"', out);
-        fputc(*text, out);
-    }
-    if (quoted) fputc('"', out);
+    char cell[1024];
+    snprintf(cell, sizeof cell, "%s%s", csv_needs_guard(text) ? "'" : "", text);
+    if (strpbrk(cell, ",;\"\t\r\n"))
+        csv_fwrite(out, cell, strlen(cell));
+    else
+        fputs(cell, out);
 }
 
 void workload_write_csv(const Workload *workload, FILE *out) {

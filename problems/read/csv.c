@@ -2,11 +2,11 @@
 #include "problems/read/reader.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "problems/read/record.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,17 +124,9 @@ static char *cell_of(const Record *record, const Header *header, int column) {
 }
 
 /* Labels go on into JSON and HTML, which must be UTF-8. */
-static bool check_label(char *label, Error *err) {
-    size_t left = label ? strlen(label) : 0, ascii = 0;
-    while (ascii < left && isascii(label[ascii]))
-        ascii++;
-    if (ascii == left || left > MAX_LABEL_BYTES) return true; /* workload_add refuses the long ones */
-    char wide[MAX_LABEL_BYTES * sizeof(wchar_t)], *to = wide;
-    size_t room = sizeof wide;
-    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    bool valid = iconv(decoder, &label, &left, &to, &room) != (size_t)-1;
-    iconv_close(decoder);
-    return valid || error_set(err, ERR_INPUT, "a name or group is not UTF-8; save the file as CSV UTF-8");
+static bool check_label(const char *label, Error *err) {
+    return !label || label[utf8_valid_length(label)] == '\0' ||
+           error_set(err, ERR_INPUT, "a name or group is not UTF-8; save the file as CSV UTF-8");
 }
 
 /* 4,096 and 4 096, but only with whole groups of three. */

@@ -1,6 +1,6 @@
 #include "problems/read/lines.h"
 
-#include "base/words.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -58,7 +58,6 @@ bool lines_next(Lines *lines, Error *err) {
     lines->start += length + has_ending;
     text[length] = '\0';
     /* Joined files have a byte-order mark on later lines too. */
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    lines->text = string_after(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
+    lines->text = text + bom_length(text);
     return true;
 }
