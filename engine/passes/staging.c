@@ -214,7 +214,9 @@ static void copy_chunks(const Stager *s, const Window *w) {
     Ir *ir = s->ir;
     Buffer *d = ir_global(ir, PTR_D);
     int chunks = w->cols * dtype_bytes(d->dtype) / 16;
-    Place at = open_places(ir, w->rows, chunks);
+    /* Lanes idle rather than start the next row within a slab, where they would meet on the same banks. */
+    Place at = open_places(ir, w->rows, ROUND_UP(chunks, w->buffers[0]->slab_bytes / 16));
+    ir_if(ir, is_less(at.index, chunks));
     Line line = locate_line(s, w, at.row);
     Expr *start = plus(line.head, times(at.index, 16));
     Expr *covering[] = {times(at.index, 16), times(modulo(plus(at.index, 1), chunks), 16)};
@@ -222,6 +224,7 @@ static void copy_chunks(const Stager *s, const Window *w) {
     Operand chunk = d->align == 16 ? operand_registers(words, 0, 4) : words_realigned(words, line.head);
     ir_if(ir, is_less(plus(start, 15), line.width));
     ir_emit(ir, I_STORE_GLOBAL, chunk, operand_at(d, plus(line.offset, start)), operand_of(ir, 16));
+    ir_end(ir);
     ir_end(ir);
     close_places(ir);
 }

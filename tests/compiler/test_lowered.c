@@ -96,6 +96,40 @@ static void offsets_are_wide_where_they_could_overflow(void **state) {
     arena_destroy(ir->arena);
 }
 
+static int count_block_barriers(Stmt *list) {
+    int count = 0;
+    FOR_EACH_STMT (s, list)
+        count += (s->kind == STMT_INSTR && s->opcode == I_SYNC_THREADS) + count_block_barriers(s->body);
+    return count;
+}
+
+static int block_barriers_of(const char *family, const char *knobs_text) {
+    Gpu gpu = case_small_gpu();
+    Error err;
+    Config config = recipe_config(family, knobs_text);
+    Case test = recipe_case(&(Recipe){.config = ""}, &config, &gpu);
+    Plan plan = plan_of(&test, &gpu);
+    Arena *arena = arena_create(KERNEL_ARENA_BYTES, &err);
+    Ir *ir = kernel_schedule(arena, &plan.kernels[0], &err);
+    assert_true(ir && kernel_lower(ir, &err));
+    int count = count_block_barriers(ir->body);
+    arena_destroy(arena);
+    plan_destroy(&plan);
+    return count;
+}
+
+/* The serial reduction's only block barrier publishes its ticket, so reuse needs one, and never two. */
+static void reusing_the_main_loops_memory_costs_at_most_one_barrier(void **state) {
+    (void)state;
+    const char *mma = "family=mma tile_m=64 tile_n=64 tile_k=32 smem_epilogue=output ";
+    const char *persistent = "tile_m=64 tile_n=64 grid=persistent smem_epilogue=output ";
+    int plain = block_barriers_of(mma, "");
+    assert_int_equal(block_barriers_of(mma, "split_k=2"), plain + 1);
+    assert_int_equal(block_barriers_of(mma, "smem_reuse=on"), plain + 1);
+    assert_int_equal(block_barriers_of(mma, "split_k=2 smem_reuse=on"), plain + 2);
+    assert_int_equal(block_barriers_of(persistent, "smem_reuse=on"), block_barriers_of(persistent, ""));
+}
+
 static void expect_listing(const char *knobs_text, DType dtype, Listing listing, const char *path) {
     Gpu gpu = case_small_gpu();
     Config config;
@@ -133,6 +167,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loops_hold_no_invariant_division_and_cannot_overflow),
         cmocka_unit_test(offsets_are_wide_where_they_could_overflow),
+        cmocka_unit_test(reusing_the_main_loops_memory_costs_at_most_one_barrier),
         cmocka_unit_test(listings_match_the_golden_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
