@@ -26,16 +26,20 @@ PlotPath plot_path(const char *directory, const char *name, const char *extensio
  * what a spreadsheet would take for a formula. */
 static int write_string(FILE *out, const char *text, int max_characters) {
     int count = 0;
+    bool escaped = false;
     fputc('"', out);
     for (const char *valid_end = text; *text; text++) {
         if (text >= valid_end) valid_end = text + utf8_valid_length(text);
         bool stray = text == valid_end; /* one would spoil a whole SVG */
         bool starts_character = stray || (*text & 0xC0) != 0x80;
         if (starts_character && count == max_characters) break;
+        /* gnuplot 5 would read a digit after an escape as a part of it, and gnuplot 6 would not. */
+        escaped = strchr(count == 0 ? "\"\\`@#'=+-" : "\"\\`@#'", *text) ||
+                  (escaped && *text >= '0' && *text <= '7');
         if (stray || (unsigned char)*text < ' ' || *text == 0x7F)
             fputc(stray ? '?' : ' ', out);
-        else if (strchr(count == 0 ? "\"\\`@#'=+-" : "\"\\`@#'", *text))
-            fprintf(out, "\\%04o", (unsigned)*text); /* after a 0, gnuplot reads three more digits */
+        else if (escaped)
+            fprintf(out, "\\%03o", (unsigned)*text);
         else
             fputc(*text, out);
         count += starts_character;

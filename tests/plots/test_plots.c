@@ -93,7 +93,7 @@ static void sparse_entries_still_plot(void **state) {
 static void names_stay_text(void **state) {
     (void)state;
     static const char *const names[] = {"=1+a_b^c", "\"';`touch ran`", "<script>alert(1)</script>",
-                                        "%s\t@x #\n\xff"};
+                                        "%s\t@x #12\n\xff größe"};
     for (int i = 0; i < COUNT_OF(names); i++) {
         Entry entry = sample_entry(i, SOURCE_MEASURED);
         snprintf(entry.name, sizeof entry.name, "%s", names[i]);
@@ -107,7 +107,8 @@ static void names_stay_text(void **state) {
     assert_false(holds("plots/speedup.dat", "\t\"=") || holds("plots/speedup.svg", "\xff"));
     assert_true(holds("plots/speedup.svg", ">=1+a_b^c<") &&
                 holds("plots/speedup.svg", "\"';`touch ran`: 4 measured"));
-    assert_true(holds("plots/speedup.svg", "%s @x # ?") && holds("plots/index.html", "&#60;script&#62;"));
+    assert_true(holds("plots/speedup.svg", "%s @x #12 ? größe") &&
+                holds("plots/index.html", "&#60;script&#62;"));
 }
 
 static void studies_get_their_figures(void **state) {
