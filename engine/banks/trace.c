@@ -8,9 +8,11 @@
 
 enum { SAMPLED_BLOCKS = 32, SAMPLED_ITERATIONS = 6 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `lane` */
 #define FOR_EACH_LANE_OF(lane, lanes)                                                                        \
     for (int lane = 0; (lane) < WARP_THREADS; (lane)++)                                                      \
         if ((lanes) >> (lane)&1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef struct {
     Ir *ir;

@@ -203,7 +203,7 @@ static void emit_stmt(const Ir *ir, const Stmt *s, const Stmt *previous, int dep
         if (previous && previous->kind == STMT_ROLE) fputs("else ", out);
         __attribute__((fallthrough));
     case STMT_IF: fputs("if (", out), emit_expr(stmt_value(s, 0), out), fputs(") {\n", out); break;
-    default: assert(!"a tile-level statement was not lowered");
+    default: assert(false && "a tile-level statement was not lowered");
     }
     emit_body(ir, s->body, depth + 1, out);
     fprintf(out, "%*s}\n", 2 * depth, "");

@@ -18,8 +18,8 @@ int64_t expr_evaluate(const Expr *e, LeafValue leaf, void *context) {
     int64_t b = e->count > 1 ? expr_evaluate(e->args[1], leaf, context) : e->value;
     switch (e->op) {
     case OP_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
-    case OP_DIV: return a / b;
-    case OP_MOD: return a % b;
+    case OP_DIV: return a / e->value;
+    case OP_MOD: return a % e->value;
     case OP_DIVIDE:
         return (int64_t)((uint64_t)(uint32_t)a * (uint32_t)b >>
                          (expr_evaluate(e->args[2], leaf, context) & 63));

@@ -70,7 +70,8 @@ static bool same_shape(const Expr *a, const Expr *b) {
         a->count != b->count)
         return false;
     for (int i = 0; i < a->count; i++)
-        if (a->args[i] != b->args[i] || (a->scales && a->scales[i] != b->scales[i])) return false;
+        if (a->args[i] != b->args[i] || (a->scales && b->scales && a->scales[i] != b->scales[i]))
+            return false;
     return true;
 }
 
@@ -182,11 +183,12 @@ Expr *expr_register(Buffer *buffer, Term index) {
 }
 
 Expr *expr_op(Op op, Expr *a, Expr *b, Expr *c) {
-    assert(op >= OP_FADD && op_info[op].arity == 1 + (b != NULL) + (c != NULL));
+    int count = !b ? 1 : !c ? 2 : 3;
+    assert(op >= OP_FADD && op_info[op].arity == count);
     if ((op == OP_AS_F32 || op == OP_AS_BITS) && a->type == op_info[op].type) return a;
     return expr_intern(a->ir, (Expr){.op = op,
                                      .type = op_info[op].type,
-                                     .count = op_info[op].arity,
+                                     .count = count,
                                      .args = (Expr *[]){a, b, c},
                                      .max = op == OP_NONZERO});
 }

@@ -76,6 +76,7 @@ struct Stmt {
     int plane;
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `stmt` */
 #define FOR_EACH_STMT(stmt, list) for (Stmt *stmt = (list); stmt; stmt = stmt->next)
 
 /* A statement's operand, where that is a single expression. */

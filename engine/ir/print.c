@@ -7,7 +7,7 @@
 
 const char *const scope_names[] = {"grid", "cluster", "block", "warpgroup", "warp", "thread"};
 
-#define DIVISOR_NAMES(slot, name) [slot] = name, name ".multiplier", name ".shift"
+#define DIVISOR_NAMES(slot, name) [slot] = (name), name ".multiplier", name ".shift"
 static const char *const int_arg_names[INT_COUNT] = {
     [INT_M] = "M",
     [INT_N] = "N",
