@@ -135,13 +135,14 @@ static bool read_epilogue(const Value values[HANDLED_LIMIT], Gemm *gemm) {
         add_step(gemm, STEP_TENSOR_SCALE);
     }
     int epilogue = values[DESC(EPILOGUE)].i32, activation = epilogue & ~CUBLASLT_EPILOGUE_BIAS;
+    bool has_bias = epilogue & CUBLASLT_EPILOGUE_BIAS;
+    gemm->bias = values[DESC(BIAS_POINTER)].pointer;
+    if (has_bias != (gemm->bias != NULL)) return false; /* cuBLASLt refuses either without the other */
     if (epilogue == CUBLASLT_EPILOGUE_DEFAULT) return true;
-    if (epilogue & CUBLASLT_EPILOGUE_BIAS) {
+    if (has_bias) {
         /* Unless its type is given, the bias has D's, except that fp8 with an fp32 D takes bf16. */
         int type = values[DESC(BIAS_DATA_TYPE)].i32;
         if (type == -1 ? fp8 && gemm->d.type == CUDA_R_32F : type != (int)gemm->d.type) return false;
-        gemm->bias = values[DESC(BIAS_POINTER)].pointer;
-        if (!gemm->bias) return false;
         add_step(gemm, STEP_BIAS);
         if (activation == 0) return true;
     }

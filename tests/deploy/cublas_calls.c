@@ -136,7 +136,8 @@ static cublasStatus_t call_lt(const Client *c, CUstream stream) {
     SET_DESC(CUBLASLT_MATMUL_DESC_TRANSA, c->op_a);
     SET_DESC(CUBLASLT_MATMUL_DESC_TRANSB, c->op_b);
     SET_DESC(CUBLASLT_MATMUL_DESC_EPILOGUE, c->is[EPILOGUE]);
-    SET_DESC(CUBLASLT_MATMUL_DESC_BIAS_POINTER, c->buffers[BIAS]);
+    if (c->is[EPILOGUE] & CUBLASLT_EPILOGUE_BIAS)
+        SET_DESC(CUBLASLT_MATMUL_DESC_BIAS_POINTER, c->buffers[BIAS]);
     for (int i = A; i <= D; i++) {
         const Operand *x = &c->x[i];
         CHECK(cublasLtMatrixLayoutCreate(&layouts[i], c->type, (uint64_t)x->rows, (uint64_t)x->cols, x->ld));

@@ -98,6 +98,7 @@ static void run_passes_on_whatever_it_does_not_understand(void **state) {
                              "lt,epilogue=256",
                              "lt,set=2",
                              "lt,set=5",
+                             "lt,set=8",
                              "lt,set=10",
                              "lt,set=15",
                              "lt,set=17",
@@ -114,8 +115,8 @@ static void run_passes_on_whatever_it_does_not_understand(void **state) {
     ShellResult result = shell(FAKES "mmtune run tuned.json -- " CLIENT "%s", calls);
     assert_int_equal(result.status, 0);
     assert_lacks(result.output, "launch");
-    assert_contains(result.output, "took no calls and passed 21");
-    assert_string_equal(shell(RUN "%s 2>/dev/null | grep -c '^cublas'", calls).output, "21\n");
+    assert_contains(result.output, "took no calls and passed 22");
+    assert_string_equal(shell(RUN "%s 2>/dev/null | grep -c '^cublas'", calls).output, "22\n");
     assert_contains(shell(RUN "lt,n=16," LAYER).output, "took 1 calls");
 }
 

@@ -19,8 +19,8 @@ static Gpu gpu;
 
 static void taken_calls_match_cublas(void **state) {
     (void)state;
-    ShellResult theirs = shell("mmtune record -o calls.csv -- " CLIENT CALLS " 2>log || cat log");
-    assert_contains(theirs.output, "result ");
+    ShellResult theirs = shell("mmtune record -o calls.csv -- " CLIENT CALLS " 2>log");
+    if (theirs.status != 0) fail_msg("on cuBLAS itself: %s%s", theirs.output, shell("cat log").output);
 
     Workload workload = {0};
     Error err;
