@@ -4,8 +4,8 @@
 
 #include <assert.h>
 
-const StoppingRule rule_screen = {.min = 1, .max = 3, .margin = 0.15};
-const StoppingRule rule_race = {.min = 3, .max = MAX_SAMPLES, .margin = 0.05};
+const StoppingRule rule_screen = {.min = 1, .max = 3, .max_behind = 3, .margin = 0.15};
+const StoppingRule rule_race = {.min = 2, .max = MAX_SAMPLES, .max_behind = 5, .margin = 0.04};
 const StoppingRule rule_equal = {.min = MAX_SAMPLES, .max = MAX_SAMPLES};
 
 /* They are kept in order. */
@@ -27,7 +27,8 @@ Time samples_time(const Samples *samples) {
 bool rule_wants_more(const StoppingRule *rule, int count, double figure, double leader) {
     if (count < rule->min) return true;
     if (count >= rule->max) return false;
-    return leader == 0 || figure <= leader * (1 + rule->margin * rule->min / count);
+    double margin = count < rule->max_behind ? rule->margin * rule->min / count : 0;
+    return leader == 0 || figure <= leader * (1 + margin);
 }
 
 static uint64_t last_end(const Interval *intervals, int count) {

@@ -17,7 +17,8 @@ Time samples_time(const Samples *samples);
 
 typedef struct {
     int min, max;
-    double margin; /* how far behind the leader one with `min` samples may be; it narrows as they add up */
+    int max_behind; /* only the leader goes on from here to `max` */
+    double margin;  /* how far behind the leader one with `min` samples may be; it narrows as they add up */
 } StoppingRule;
 
 extern const StoppingRule rule_screen, rule_race, rule_equal;

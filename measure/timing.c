@@ -24,6 +24,7 @@ typedef struct {
     int count;
     const StoppingRule *rule;
     double best_sum_us;
+    bool estimates_graph; /* a traced sample counts for both figures */
     int rounds;
     Graph graphs[MAX_CONTENDERS];
 } Contest;
@@ -32,19 +33,21 @@ Timing contender_timing(const Contender *contender) {
     return (Timing){samples_time(&contender->graph), samples_time(&contender->alone)};
 }
 
-/* One that is close by the sum or in a graph stays in. */
-static bool wants_more(const Contest *contest, const Contender *contender, int count) {
-    double best_sum = contest->best_sum_us > 0 ? contest->best_sum_us : INFINITY, best_graph = INFINITY;
-    for (int i = 0; i < contest->count; i++) {
-        Timing rival = contender_timing(&contest->contenders[i]);
-        if (contest->contenders[i].side != contender->side || !time_present(rival.graph)) continue;
-        best_sum = fmin(best_sum, timing_sum_us(&rival));
-        best_graph = fmin(best_graph, rival.graph.us);
-    }
-    Timing own = contender_timing(contender);
-    return rule_wants_more(contest->rule, count, timing_sum_us(&own), best_sum) ||
-           (contender->side == SIDE_BASELINE &&
-            rule_wants_more(contest->rule, count, own.graph.us, best_graph));
+/* Ours are ranked by the sum. The baseline keeps its best time by each method, so each has its own ranking.
+ */
+static double standing(const Contender *contender, bool in_graph) {
+    Timing timing = contender_timing(contender);
+    if (contender->side != SIDE_BASELINE) return timing_sum_us(&timing);
+    return in_graph ? timing.graph.us : timing.alone.us;
+}
+
+static bool wants_more(const Contest *contest, const Contender *contender, bool in_graph) {
+    double leader = contest->best_sum_us > 0 ? contest->best_sum_us : INFINITY;
+    for (const Contender *rival = contest->contenders; rival < contest->contenders + contest->count; rival++)
+        if (rival->side == contender->side && time_present(samples_time(&rival->graph)))
+            leader = fmin(leader, standing(rival, in_graph));
+    int count = in_graph ? contender->graph.count : contender->alone.count;
+    return rule_wants_more(contest->rule, count, standing(contender, in_graph), leader);
 }
 
 /* Who runs in the next round. Each round starts with another, so that none always follows the same rival. */
@@ -52,8 +55,8 @@ static int pick_round(Contest *contest, bool in_graph, Contender **round) {
     int picked = 0;
     for (int i = 0; i < contest->count; i++) {
         Contender *contender = &contest->contenders[(i + contest->rounds) % contest->count];
-        if (wants_more(contest, contender, in_graph ? contender->graph.count : contender->alone.count))
-            round[picked++] = contender;
+        bool for_graph = contest->estimates_graph && wants_more(contest, contender, true);
+        if (for_graph || wants_more(contest, contender, in_graph)) round[picked++] = contender;
     }
     contest->rounds += picked > 0;
     return picked;
@@ -85,8 +88,8 @@ static bool trace_round(Operands *operands, Contender **round, int count, int ca
     return error_set(err, ERR_CUDA, "CUPTI lost activity records %d times in a row", MAX_TRACE_ATTEMPTS);
 }
 
-/* Takes traced samples until the rule is content. With `estimate_graph` they count for both figures. */
-static bool sample_traced(Contest *contest, int calls, bool estimate_graph, Error *err) {
+/* Takes traced samples until the rule is content. */
+static bool sample_traced(Contest *contest, int calls, Error *err) {
     Contender *round[MAX_CONTENDERS];
     for (int count = 0; (count = pick_round(contest, false, round)) > 0;) {
         Timing timings[MAX_CONTENDERS];
@@ -94,7 +97,7 @@ static bool sample_traced(Contest *contest, int calls, bool estimate_graph, Erro
             return false;
         for (int i = 0; i < count; i++) {
             samples_add(&round[i]->alone, timings[i].alone.us);
-            if (estimate_graph) samples_add(&round[i]->graph, timings[i].graph.us);
+            if (contest->estimates_graph) samples_add(&round[i]->graph, timings[i].graph.us);
         }
     }
     return true;
@@ -111,15 +114,16 @@ bool timing_screen(Operands *operands, Contender *contenders, int count, double 
                        .contenders = contenders,
                        .count = count,
                        .rule = &rule_screen,
-                       .best_sum_us = best_sum_us};
+                       .best_sum_us = best_sum_us,
+                       .estimates_graph = true};
     double floor_us = operands->floor_us;
     int calls = floor_us > LONG_CALL_US ? 1 : (int)fmin(MAX_RUN_CALLS, 2 + RUN_US / floor_us);
-    return is_empty(operands) || sample_traced(&contest, calls, true, err);
+    return is_empty(operands) || sample_traced(&contest, calls, err);
 }
 
 static bool build_graph(Operands *operands, const Contender *contender, Graph *graph, Error *err) {
     CUstream stream = operands->rig->stream;
-    graph->calls = (int)fmin(MAX_GRAPH_CALLS, ceil(GRAPH_US / samples_time(&contender->alone).us));
+    graph->calls = (int)fmax(1, fmin(MAX_GRAPH_CALLS, round(GRAPH_US / samples_time(&contender->alone).us)));
     if (!DRIVER_CALL(err, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)) return false;
     bool ok = enqueue_calls(operands, contender->runner, graph->calls, err);
     CUgraph captured = NULL;
@@ -164,7 +168,7 @@ bool timing_race(Operands *operands, Contender *contenders, int count, const Sto
     /* The first isolated calls size the graphs. */
     const StoppingRule opening = {.min = rule->min, .max = rule->min};
     Contest contest = {.operands = operands, .contenders = contenders, .count = count, .rule = &opening};
-    bool ok = sample_traced(&contest, 1, false, err);
+    bool ok = sample_traced(&contest, 1, err);
     contest.rule = rule;
 
     /* New samples of one kind can bring a contender back for the other. */
@@ -173,7 +177,7 @@ bool timing_race(Operands *operands, Contender *contenders, int count, const Sto
         before = contest.rounds;
         ok = sample_graphs(&contest, err);
         if (ok && is_first) *throttled = gpu_is_throttled(operands->rig->device);
-        ok = ok && sample_traced(&contest, 1, false, err);
+        ok = ok && sample_traced(&contest, 1, err);
     }
     for (int i = 0; i < count && !operands->rig->health->lost; i++)
         if (contest.graphs[i].exec) driver.cuGraphExecDestroy(contest.graphs[i].exec);

@@ -43,9 +43,10 @@ static void the_further_behind_the_fewer_samples(void **state) {
     assert_int_equal(samples_given(&rule_screen, 110, 100), 2);
     assert_int_equal(samples_given(&rule_screen, 100, 100), 3);
     assert_int_equal(samples_given(&rule_screen, 200, 0), 3);
-    assert_int_equal(samples_given(&rule_race, 110, 100), 3);
-    assert_in_range(samples_given(&rule_race, 102.8, 100), 4, 10);
-    assert_int_equal(samples_given(&rule_race, 101, 100), 11);
+    assert_int_equal(samples_given(&rule_race, 110, 100), 2);
+    assert_int_equal(samples_given(&rule_race, 103, 100), 3);
+    assert_int_equal(samples_given(&rule_race, 100.1, 100), 5);
+    assert_int_equal(samples_given(&rule_race, 100, 100), 11);
     assert_int_equal(samples_given(&rule_equal, 900, 100), 11);
 }
 
@@ -53,6 +54,7 @@ static void a_dropped_contender_returns_when_the_leader_slows(void **state) {
     (void)state;
     assert_false(rule_wants_more(&rule_race, 3, 110, 100));
     assert_true(rule_wants_more(&rule_race, 3, 110, 112));
+    assert_true(rule_wants_more(&rule_race, 5, 110, 110));
 }
 
 static void a_run_gives_the_first_call_and_the_pace(void **state) {
