@@ -1,5 +1,7 @@
 #include "measure/formula.h"
 
+#include "base/numbers.h"
+
 #include <math.h>
 
 static Matrix stored(const Problem *p, Storage storage, int64_t rows, int64_t cols, bool by_columns,
@@ -115,11 +117,12 @@ static float rounded_sum_tolerance(double terms) {
     return 0x1p-21F * (8 + (float)sqrt(terms));
 }
 
-float sum_tolerance(const Problem *p) {
+float sum_tolerance(const Problem *p, bool cancelling) {
     if (p->kind == PROBLEM_REDUCTION)
         return rounded_sum_tolerance((double)(p->axis == AXIS_ROWS ? 1 : p->m) *
                                      (double)(p->axis == AXIS_COLS ? 1 : p->n));
-    float k = (float)p->k, truncated = 0x1p-18F + 0x1p-25F * k;
+    float k = (float)(cancelling ? MIN(p->k, MAX_CANCELLING_TERMS) : p->k);
+    float truncated = 0x1p-18F + 0x1p-25F * k;
     if (dtype_bytes(p->dtype) == 1) return 0x1p-8F + (p->fast_accum ? 0x1p-15F * k : truncated);
     if (p->dtype != DTYPE_FP32) return truncated;
     return p->math == MATH_TF32 ? 0x1p-7F + truncated : rounded_sum_tolerance(k);

@@ -16,5 +16,10 @@ int operand_align(const Problem *problem, Pointer operand);
 Tolerance exact_tolerance(const Problem *problem);
 /* Against fp64: for the epilogue and the output's rounding. */
 Tolerance output_tolerance(const Problem *problem);
+
+/* A sum's allowance grows with its terms, and would come to hide a partial sum rounded to fp16. So the
+ * cancelling data has about this many products that are not zero, spread over all of K. */
+enum { MAX_CANCELLING_TERMS = 4096 };
+
 /* Against fp64: for a sum, relative to the root of its terms' squares. */
-float sum_tolerance(const Problem *problem);
+float sum_tolerance(const Problem *problem, bool cancelling);

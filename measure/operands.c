@@ -127,12 +127,17 @@ static Fill fill_for(const Formula *f, Pointer operand, DataSet set) {
 
 static bool fill_set(Operands *o, DataSet set, Error *err) {
     Formula f = operands_formula(o, (int)set);
+    int period = (int)CEIL_DIV(o->problem.k, MAX_CANCELLING_TERMS);
     bool has_max = false;
     for (int i = 0; i < f.fold_count; i++)
         has_max |= f.folds[i] == FOLD_MAX;
     for (Pointer operand = PTR_A; operand < PTR_WORKSPACE; operand++) {
-        FillArgs args = {f.operands[operand], (int)fill_for(&f, operand, set),
-                         (int)(set * PTR_COUNT + operand), f.axis, has_max};
+        FillArgs args = {f.operands[operand],
+                         (int)fill_for(&f, operand, set),
+                         (int)(set * PTR_COUNT + operand),
+                         period,
+                         f.axis,
+                         has_max};
         if (operand != PTR_D && !rig_launch(o->rig, HELPER_FILL, matrix_size(&args.matrix), &args, err))
             return false;
     }
@@ -149,13 +154,13 @@ static bool compute_exact(Operands *o, ReferenceArgs *args, Error *err) {
            rig_launch(o->rig, HELPER_EXACT_PRODUCT, matrix_size(d), args, err);
 }
 
-static bool compute_reference(Operands *o, DataSet set, Error *err) {
+bool operands_compute_reference(Operands *o, DataSet set, Error *err) {
     ReferenceArgs args = {.formula = operands_formula(o, (int)set),
                           .totals = o->scratch.address,
                           .probes = probes_address(o, set),
                           .probe_count = o->probe_count,
                           .tolerance = output_tolerance(&o->problem),
-                          .sum_tolerance = sum_tolerance(&o->problem)};
+                          .sum_tolerance = sum_tolerance(&o->problem, set == SET_HARD)};
     if (args.formula.fold_count &&
         !(rig_set(o->rig, o->scratch, 0, err) &&
           rig_launch(o->rig, HELPER_TOTALS, matrix_size(&args.formula.operands[PTR_A]), &args, err)))
@@ -179,7 +184,7 @@ bool operands_fill(Operands *o, Error *err) {
     Span poisoned = {o->expected, (int64_t)(set_address(o, SET_NORMAL + 1) - o->expected)};
     if (!rig_set(o->rig, poisoned, POISON_BYTE, err)) return false;
     for (DataSet set = SET_EXACT; set <= SET_NORMAL; set++)
-        if (!fill_set(o, set, err) || !compute_reference(o, set, err)) return false;
+        if (!fill_set(o, set, err) || !operands_compute_reference(o, set, err)) return false;
 
     CompareArgs inputs_only = operands_comparison(o, SET_EXACT);
     inputs_only.output.bytes = 0;

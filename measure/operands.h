@@ -32,6 +32,8 @@ typedef struct {
 bool operands_create(Operands *operands, Rig *rig, const Problem *problem, Error *err);
 /* Makes the contents anew, after a candidate wrote to its inputs. */
 bool operands_fill(Operands *operands, Error *err);
+/* Enqueues working out what a set should give, from its inputs as they are by then. */
+bool operands_compute_reference(Operands *operands, DataSet set, Error *err);
 
 Formula operands_formula(const Operands *operands, int set);
 Call operands_call(const Operands *operands, int set);

@@ -8,6 +8,7 @@
 enum { BLOCKS_PER_SM = 8, FINDINGS_BYTES = 4096 };
 static const double spare_bytes = 768 << 20; /* left to modules, graphs, CUPTI and cuBLASLt */
 static const double default_patience_s = 10;
+static const double earliest_watchdog_s = 0.9; /* its second may begin a little before our wait does */
 
 typedef struct {
     int arch;
@@ -154,6 +155,8 @@ bool rig_wait(Rig *rig, Error *err) {
     rig->health->lost = true;
     rig->health->hung = result == CUDA_ERROR_NOT_READY;
     if (rig->health->hung) return error_set(err, ERR_CUDA, "still running after %.1f s", waited);
+    waited = clock_seconds() - start;
+    rig->health->trapped_late = result == CUDA_ERROR_LAUNCH_FAILED && waited > earliest_watchdog_s;
     driver_error_format(result, "a kernel", err);
     return error_context(err, "after %.2f s", waited);
 }

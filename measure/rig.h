@@ -21,6 +21,7 @@ typedef struct {
     volatile int suspect; /* the runner whose work is in flight, or NO_SUSPECT */
     bool lost;            /* a kernel faulted or hung, and the context is of no more use */
     bool hung;
+    bool trapped_late; /* it ended as a watchdog kernel does when a wait runs out */
 } Health;
 
 /* Host memory that the GPU can reach. */

@@ -179,7 +179,9 @@ static bool ask_until_done(Worker *worker, Request request, Error *err) {
         int suspect = box->health.suspect;
         if (suspect < 0 || suspect >= box->count || box->trials[suspect].outcome != OUTCOME_OK) return false;
         Trial *trial = &box->trials[suspect];
-        trial->outcome = box->health.hung ? OUTCOME_HANG : OUTCOME_FAULT;
+        bool by_watchdog = box->options.plan.watchdog && box->health.trapped_late;
+        if (by_watchdog) error_prepend(err, "the watchdog trapped");
+        trial->outcome = box->health.hung || by_watchdog ? OUTCOME_HANG : OUTCOME_FAULT;
         snprintf(trial->reason, sizeof trial->reason, "%.255s", err->text);
     }
     return true;

@@ -31,6 +31,7 @@ typedef enum {
 typedef struct {
     Matrix matrix;
     int fill, seed;
+    int period;         /* FILL_CANCELLING: one run of 64 in so many is not zero */
     int axis, negative; /* FILL_ONE_SIDED: the reduction's axis, and the sign of its first result */
 } FillArgs;
 

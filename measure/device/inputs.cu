@@ -24,7 +24,8 @@ __device__ inline float element(const FillArgs &args, Place at) {
     const Matrix &m = args.matrix;
     i64 half = (m.cols + 1) / 2;
     bool echoes = (args.fill == FILL_REPEATED || args.fill == FILL_CANCELLING) && at.col >= half;
-    i64 index = (at.batch * m.rows + at.row) * m.cols + at.col - (echoes ? half : 0);
+    i64 col = at.col - (echoes ? half : 0), index = (at.batch * m.rows + at.row) * m.cols + col;
+    if (args.fill == FILL_CANCELLING && (int)(col / 64) % args.period != 0) return 0;
     u64 bits = hash(index + ((u64)args.seed << 48));
     float sign = bits >> 63 ? -1 : 1;
     switch (args.fill) {

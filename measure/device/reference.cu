@@ -188,9 +188,12 @@ __device__ inline Probe probe_product(const ReferenceArgs &args, i64 index) {
     if (threadIdx.x >= 32) return {};
 
     /* Lane 0 takes the sums as they are, and the others the corners of the allowed errors. */
-    double reach = threadIdx.x == 0 ? 0 : args.sum_tolerance;
-    double value = epilogue(f, at, dot.sum + (threadIdx.x & 1 ? reach : -reach) * sqrt(dot.squares),
-                            up.sum + (threadIdx.x & 2 ? reach : -reach) * sqrt(up.squares));
+    double reach = args.sum_tolerance;
+    if (threadIdx.x > 0) {
+        dot.sum += (threadIdx.x & 1 ? reach : -reach) * sqrt(dot.squares);
+        up.sum += (threadIdx.x & 2 ? reach : -reach) * sqrt(up.squares);
+    }
+    double value = epilogue(f, at, dot.sum, up.sum);
     double carried = 0;
     for (int lane = 1; lane <= 4; lane++)
         carried = fmax(carried, fabs(__shfl_sync(~0u, value, lane) - value));

@@ -73,6 +73,25 @@ static Matrix create_vector(Machine *machine, Pointer pointer, DType type, int64
     return create_matrix(machine, pointer, (Matrix){NULL, type, 1, 1, length, 0, 0, 1}, align, true);
 }
 
+static void set_value(const Matrix *matrix, int64_t row, int64_t col, float value) {
+    uint32_t bits = matrix->dtype == DTYPE_FP32 ? bits_of(value) : half_bits(matrix->dtype, value);
+    matrix_set(matrix, matrix_offset(matrix, 0, row, col), bits, BY_HOST);
+}
+
+/* Split operands must keep their infinities, and interleaved rows must not see their neighbours'. Each
+ * special value of A meets each of B, at both ends of K. */
+static void plant_specials(const Case *test, const Matrix *a, const Matrix *b) {
+    const float specials[] = {NAN, INFINITY, -INFINITY, 0};
+    const Problem *p = &test->problem;
+    bool is_at_risk = p->math == MATH_SPLIT || test->config.interleave;
+    if (!is_at_risk || p->epilogue.count > 0 || dtype_bytes(p->dtype) == 1 || p->k == 0) return;
+    for (int i = 0; i < 2 * COUNT_OF(specials); i++) {
+        int64_t line = 3 * i + 1, k = i % 2 ? p->k - 1 : 0;
+        if (line < p->m) set_value(a, line, k, specials[i / 2]);
+        if (line < p->n) set_value(b, k, line, specials[i / 2]);
+    }
+}
+
 static void create_matmul_inputs(Machine *machine, const Case *test, Matrix *m) {
     const Problem *p = &test->problem;
     const Epilogue *steps = &p->epilogue;
@@ -82,6 +101,7 @@ static void create_matmul_inputs(Machine *machine, const Case *test, Matrix *m) 
     m[PTR_B] = create_matrix(machine, PTR_B, stored(p, &p->b, p->b_dtype, p->k, p->n, p->b_col_major),
                              p->b.align, true);
     m[PTR_B].region->constant = p->constant_b;
+    plant_specials(test, &m[PTR_A], &m[PTR_B]);
     if (p->beta != 0)
         m[PTR_C] = test->in_place ? m[PTR_D] : create_matrix(machine, PTR_C, c, p->c.align, true);
     if (epilogue_has(steps, STEP_RESIDUAL))
@@ -103,19 +123,19 @@ static void create_matmul_inputs(Machine *machine, const Case *test, Matrix *m) 
     }
 }
 
-/* Values of one sign show a wrong neutral value. Where there are several results, some meet a NaN or an
- * infinity. */
+/* Values of one sign show a wrong neutral value. Some results meet a NaN or an infinity; a single one
+ * does so only now and then, since that hides everything else. */
 static void create_reduction_input(Machine *machine, const Problem *p, Matrix *a) {
     *a = create_matrix(machine, PTR_A, stored(p, &p->a, p->dtype, p->m, p->n, false), p->a.align, true);
     int sign = random_below(&machine->random, 3), top = dtype_bytes(p->dtype) - 1;
     for (int64_t i = top; sign < 2 && i < a->region->size; i += top + 1)
         a->region->data[i] = (uint8_t)((a->region->data[i] & 0x7f) | sign << 7);
     const float specials[] = {NAN, INFINITY, -INFINITY};
-    for (int i = 0; p->axis != AXIS_ALL && a->region->size && i < COUNT_OF(specials); i++) {
+    for (int i = 0; a->region->size && i < COUNT_OF(specials); i++) {
         int64_t row = random_below(&machine->random, (int)p->m),
                 col = random_below(&machine->random, (int)p->n);
-        uint32_t bits = p->dtype == DTYPE_FP32 ? bits_of(specials[i]) : half_bits(p->dtype, specials[i]);
-        matrix_set(a, matrix_offset(a, 0, row, col), bits, BY_HOST);
+        if (p->axis != AXIS_ALL || random_below(&machine->random, 6) == 0)
+            set_value(a, row, col, specials[i]);
     }
 }
 

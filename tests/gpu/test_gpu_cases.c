@@ -1,5 +1,5 @@
 /* Runs the shared cases, and some that only a GPU is large enough for, through the thorough checks. It prints
- * a line for each failure and goes on. It loads neither CUPTI nor cuBLASLt, so compute-sanitizer can run it.
+ * a line for each failure and goes on.
  *
  *     test_gpu_cases [-r RANDOM_CASES] [-e EVERY_NTH] [-f MAX_FAULTS] [-l] [WORD...]
  *
@@ -32,13 +32,15 @@ typedef struct {
     int faults; /* each costs a new worker */
 } Suite;
 
-static const struct {
+typedef struct {
     int64_t m, n, k;
     const char *layout;
     DType dtype;
     int64_t lda;
     const char *pins;
-} large_cases[] = {
+} LargeCase;
+
+static const LargeCase large_cases[] = {
     {32768, 131072, 1024, "TN", DTYPE_BF16, 0, "family=wgmma"}, /* 2^32 elements of output */
     {32768, 131072, 1024, "TN", DTYPE_BF16, 0, "family=mma"},
     {32768, 131072, 1024, "TN", DTYPE_FP32, 0, "family=simt"},
@@ -47,6 +49,8 @@ static const struct {
     {50257, 768, 32768, "NT", DTYPE_FP32, 50304, "family=simt"},
     {2048, 768, 50257, "TT", DTYPE_BF16, 0, "family=wgmma"}, /* a repack in several chunks */
 };
+
+enum { LARGE_COUNT = COUNT_OF(large_cases) + AXIS_COUNT };
 
 static void add(Suite *suite, const char *kind, int index, Case test) {
     NamedCase *added = &suite->cases[suite->count];
@@ -57,35 +61,30 @@ static void add(Suite *suite, const char *kind, int index, Case test) {
     if (suite->matched++ % suite->every == 0) suite->count++;
 }
 
-/* Where the cost model has no config, the family's default one shows why when it runs. */
-static void add_large(Suite *suite, int index) {
-    Case test = {.problem = problem_matmul(large_cases[index].m, large_cases[index].n, large_cases[index].k,
-                                           large_cases[index].layout, large_cases[index].dtype)};
-    if (large_cases[index].lda) test.problem.a.ld = large_cases[index].lda;
-    Error err;
-    if (!gpu_test_config(&test.problem, &suite->gpu, large_cases[index].pins, &test.config, &err))
-        config_parse(large_cases[index].pins, &test.config, &err);
-    add(suite, "large", index, test);
+static bool add_large(Suite *suite, Error *err) {
+    Wish wishes[LARGE_COUNT];
+    int count = 0;
+    for (; count < COUNT_OF(large_cases); count++) {
+        const LargeCase *large = &large_cases[count];
+        wishes[count] =
+            (Wish){problem_matmul(large->m, large->n, large->k, large->layout, large->dtype), large->pins};
+        if (large->lda) wishes[count].problem.a.ld = large->lda;
+    }
+    for (Axis axis = 0; axis < AXIS_COUNT; axis++) /* over 2^31 elements */
+        wishes[count++] = (Wish){problem_reduction(40000, 56000, FOLD_SUM, axis, DTYPE_BF16), "family=simt"};
+    Case cases[LARGE_COUNT];
+    if (!gpu_test_cases(wishes, &count, &suite->gpu, cases, err)) return false;
+    for (int i = 0; i < count; i++)
+        add(suite, "large", i, cases[i]);
+    return true;
 }
 
-/* Over 2^31 elements. */
-static void add_large_reduction(Suite *suite, Axis axis) {
-    Case test = {.problem = problem_reduction(40000, 56000, FOLD_SUM, axis, DTYPE_BF16)};
-    Error err;
-    if (!gpu_test_config(&test.problem, &suite->gpu, "family=simt", &test.config, &err))
-        test.config = config_default(FAMILY_SIMT);
-    add(suite, "large", COUNT_OF(large_cases) + (int)axis, test);
-}
-
-static void gather(Suite *suite) {
+static bool gather(Suite *suite, Error *err) {
     for (int i = 0; i < case_fixed_count(); i++)
         add(suite, "fixed", i, case_fixed(i, &suite->gpu));
     for (int i = 0; i < suite->random_count; i++)
         add(suite, "random", i, case_random((uint64_t)i, &suite->gpu));
-    for (int i = 0; i < COUNT_OF(large_cases); i++)
-        add_large(suite, i);
-    for (int axis = 0; axis < AXIS_COUNT; axis++)
-        add_large_reduction(suite, (Axis)axis);
+    return add_large(suite, err);
 }
 
 static void run_case(Suite *suite, Worker *worker, const NamedCase *named) {
@@ -133,7 +132,7 @@ static int run_suite(Suite *suite, Worker *worker) {
     const WorkerInfo *info = suite->list_only ? NULL : worker_info(worker, &err);
     if (suite->list_only ? !gpu_named("h100", &suite->gpu, &err) : !info) return gpu_test_unavailable(&err);
     if (info) suite->gpu = info->gpu;
-    gather(suite);
+    if (!gather(suite, &err)) return gpu_test_unavailable(&err);
     if (!suite->list_only) return run_all(suite, worker);
     for (int i = 0; i < suite->count; i++)
         printf("%s %s\n", suite->cases[i].name, case_arguments(&suite->cases[i].test).text);
@@ -163,8 +162,7 @@ int main(int argc, char **argv) {
     Worker *worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
     if (!worker) return gpu_test_unavailable(&err);
     suite.cases =
-        calloc((size_t)case_fixed_count() + (size_t)suite.random_count + COUNT_OF(large_cases) + AXIS_COUNT,
-               sizeof(NamedCase));
+        calloc((size_t)case_fixed_count() + (size_t)suite.random_count + LARGE_COUNT, sizeof(NamedCase));
     int status = suite.cases ? run_suite(&suite, worker) : EXIT_FAILURE;
     worker_stop(worker);
     free(suite.cases);

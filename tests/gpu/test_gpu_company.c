@@ -2,7 +2,6 @@
  * and on several streams. Each scene runs for every way of combining splits. */
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "measure/candidate.h"
 #include "measure/check.h"
 #include "tests/support/gpu_test.h"
 
@@ -12,17 +11,35 @@
 
 enum { FREE_SMS = 4, MAX_SMS = 1024, REPLAYS = 1000, STREAMS = 3, REPEATS = 30 };
 
-static const char *const subjects[] = {
-    "family=wgmma split_k=4 reduction=serial grid=tiles cluster_m=1 cluster_n=1 pdl=early",
-    "family=wgmma split_k=4 reduction=last grid=persistent cluster_k=1 cluster_m=1 cluster_n=1 pdl=late",
-    "family=wgmma split_k=4 reduction=atomic cluster_m=1 cluster_n=1 pdl=early",
-    "family=wgmma split_k=4 reduction=last cluster_k=1 cluster_m=1 cluster_n=1 pdl=early load_a=repack",
-    "family=wgmma split_k=2 reduction=cluster pdl=early",
-    "family=wgmma grid=stream_k cluster_m=1 cluster_n=1 pdl=early",
-    "family=mma split_k=4 reduction=serial pdl=early",
-    "family=mma split_k=4 reduction=atomic pdl=late",
-    "family=simt split_k=4 reduction=serial pdl=early",
-    "family=simt split_k=4 reduction=last pdl=early",
+#define WGMMA "family=wgmma cluster_m=1 cluster_n=1 "
+
+typedef struct {
+    const char *pins;
+    enum { ALIGNED, ODD_N, ODD_K } shape;
+} Subject;
+
+static const Subject subjects[] = {
+    {WGMMA "split_k=4 reduction=serial grid=tiles pdl=early", ALIGNED},
+    {WGMMA "split_k=4 reduction=last grid=persistent cluster_k=1 pdl=late", ALIGNED},
+    {WGMMA "split_k=4 reduction=atomic pdl=early", ALIGNED},
+    {WGMMA "split_k=4 reduction=last cluster_k=1 pdl=early load_a=repack", ALIGNED},
+    {WGMMA "split_k=2 reduction=cluster pdl=early", ALIGNED},
+    {WGMMA "grid=stream_k pdl=early", ALIGNED},
+    {WGMMA "split_k=4 reduction=separate cluster_k=1 pdl=early", ALIGNED},
+    {WGMMA "split_k=3 reduction=separate cluster_k=1 smem_epilogue=output pdl=exit", ALIGNED},
+    {WGMMA "split_k=2 reduction=separate cluster_k=1 pdl=exit interleave=off", ODD_K},
+    {WGMMA "split_k=4 reduction=serial pdl=exit", ALIGNED},
+    {WGMMA "split_k=1 interleave=on grid=persistent pdl=early", ODD_N},
+    {WGMMA "split_k=2 reduction=last cluster_k=1 interleave=on pdl=exit", ODD_N},
+    {WGMMA "split_k=1 interleave=on grid=tiles pdl=exit", ODD_K},
+    {WGMMA "split_k=3 reduction=serial interleave=on blocks_per_sm=1 pdl=early", ODD_K},
+    {"family=mma split_k=4 reduction=serial pdl=early", ALIGNED},
+    {"family=mma split_k=4 reduction=atomic pdl=late", ALIGNED},
+    {"family=mma split_k=4 reduction=separate cluster_k=1 pdl=early", ALIGNED},
+    {"family=mma split_k=3 reduction=last cluster_k=1 tile_n=64 pdl=exit", ODD_K},
+    {"family=simt split_k=4 reduction=serial thread_m=8 thread_n=8 blocks_per_sm=2 pdl=early", ALIGNED},
+    {"family=simt split_k=4 reduction=last cluster_k=1 pdl=exit", ODD_N},
+    {"family=simt split_k=4 reduction=separate cluster_k=1 pdl=early", ALIGNED},
 };
 
 /* Both wait a bounded time, in clock cycles. */
@@ -43,11 +60,7 @@ static const char late_source[] =
     "}\n";
 
 typedef struct {
-    Rig rig;
-    Health health;
-    Shelf shelf;
-    Operands operands;
-    Candidate candidate;
+    Testbed bed;
     CUfunction hog, late;
     CUstream streams[STREAMS];
     CUdeviceptr spares[STREAMS]; /* each a workspace, then room for a set */
@@ -60,13 +73,13 @@ typedef struct {
 typedef bool Enqueue(void *stage, const Call *call, CUstream stream, Error *err);
 
 static bool run_plan(void *stage, const Call *call, CUstream stream, Error *err) {
-    return plan_run(((Stage *)stage)->candidate.loaded, call, stream, err);
+    return plan_run(((Stage *)stage)->bed.candidate.loaded, call, stream, err);
 }
 
 static bool expect_right(Stage *stage, Enqueue *enqueue, Error *err) {
-    Runner runner = {enqueue, stage, stage->candidate.plan.workspace_bytes, NO_SUSPECT};
+    Runner runner = {enqueue, stage, stage->bed.candidate.plan.workspace_bytes, NO_SUSPECT};
     Verdict verdict;
-    return check_exact(&stage->operands, &runner, &verdict, err) &&
+    return check_exact(&stage->bed.operands, &runner, &verdict, err) &&
            (!verdict.wrong || error_set(err, ERR_INTERNAL, "%s", verdict.reason));
 }
 
@@ -80,7 +93,7 @@ static bool alone(Stage *stage, Error *err) {
 
 /* The hog takes all of an SM's shared memory, so nothing of ours fits beside it. */
 static bool start_hog(Stage *stage, Error *err) {
-    const Gpu *gpu = &stage->rig.gpu;
+    const Gpu *gpu = &stage->bed.rig.gpu;
     int blocks = gpu->sm_count - FREE_SMS;
     for (int i = 0; i <= blocks; i++)
         stage->flags[i] = 0;
@@ -97,7 +110,7 @@ static bool start_hog(Stage *stage, Error *err) {
 
 static bool beside_a_hog(Stage *stage, Error *err) {
     /* The free SMs may not make up a cluster, and then waiting for the hog is right. */
-    bool may_wait = stage->candidate.plan.config.reduction == REDUCTION_CLUSTER;
+    bool may_wait = stage->bed.candidate.plan.config.reduction == REDUCTION_CLUSTER;
     if (may_wait) return true;
     bool ok = start_hog(stage, err) && expect_right(stage, run_plan, err) &&
               (driver.cuStreamQuery(stage->streams[0]) == CUDA_ERROR_NOT_READY ||
@@ -110,12 +123,12 @@ static bool beside_a_hog(Stage *stage, Error *err) {
 /* Inputs read too early are poison, and output written too early is poisoned again. */
 static bool run_after_late_writer(void *self, const Call *call, CUstream stream, Error *err) {
     Stage *stage = self;
-    Span set = {stage->operands.sets, stage->operands.set_bytes};
+    Span set = {stage->bed.operands.sets, stage->bed.operands.set_bytes};
     CUdeviceptr saved = spare_set(stage, 0);
     long long words = set.bytes / 16;
     void *parameters[] = {&set.address, &saved, &words};
     return DRIVER_CALL(err, cuMemcpyDtoDAsync, saved, set.address, (size_t)set.bytes, stream) &&
-           rig_set(&stage->rig, set, POISON_BYTE, err) &&
+           rig_set(&stage->bed.rig, set, POISON_BYTE, err) &&
            DRIVER_CALL(err, cuLaunchKernel, stage->late, 16, 1, 1, 256, 1, 1, 0, stream, parameters, NULL) &&
            run_plan(stage, call, stream, err);
 }
@@ -131,9 +144,9 @@ static bool run_graph(void *stage, const Call *call, CUstream stream, Error *err
 
 /* The graph's first call, on other data, leaves the workspace as a real predecessor would. */
 static bool from_a_graph(Stage *stage, Error *err) {
-    CUstream stream = stage->rig.stream;
-    Call first = operands_call(&stage->operands, SET_NORMAL),
-         second = operands_call(&stage->operands, SET_EXACT);
+    CUstream stream = stage->bed.rig.stream;
+    Call first = operands_call(&stage->bed.operands, SET_NORMAL),
+         second = operands_call(&stage->bed.operands, SET_EXACT);
     CUgraph captured = NULL;
     if (!DRIVER_CALL(err, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL)) return false;
     bool ok = run_plan(stage, &first, stream, err) && run_plan(stage, &second, stream, err);
@@ -149,8 +162,8 @@ static bool from_a_graph(Stage *stage, Error *err) {
 }
 
 static size_t output_bytes(const Stage *stage) {
-    return (size_t)matrix_size(&stage->operands.formula.operands[PTR_D]) *
-           (size_t)dtype_bytes(stage->operands.problem.out_dtype);
+    return (size_t)matrix_size(&stage->bed.operands.formula.operands[PTR_D]) *
+           (size_t)dtype_bytes(stage->bed.operands.problem.out_dtype);
 }
 
 static bool copy_result(void *self, const Call *call, CUstream stream, Error *err) {
@@ -165,7 +178,7 @@ static bool on_three_streams(Stage *stage, Error *err) {
                          stage->streams[i]))
             return false;
     for (int i = 0; i < STREAMS * REPEATS; i++) {
-        Call call = operands_call(&stage->operands, SET_EXACT);
+        Call call = operands_call(&stage->bed.operands, SET_EXACT);
         call.pointers[PTR_WORKSPACE] = stage->spares[i % STREAMS];
         call.pointers[PTR_D] = spare_set(stage, i % STREAMS);
         if (!run_plan(stage, &call, stage->streams[i % STREAMS], err)) return false;
@@ -180,15 +193,15 @@ static bool on_three_streams(Stage *stage, Error *err) {
 }
 
 static bool gives_the_same_bits(Stage *stage, Error *err) {
-    if (!config_is_reproducible(&stage->candidate.plan.config)) return true;
-    Call call = operands_call(&stage->operands, SET_NORMAL);
-    CompareArgs checksum = operands_comparison(&stage->operands, SET_NORMAL);
+    if (!config_is_reproducible(&stage->bed.candidate.plan.config)) return true;
+    Call call = operands_call(&stage->bed.operands, SET_NORMAL);
+    CompareArgs checksum = operands_comparison(&stage->bed.operands, SET_NORMAL);
     checksum.inputs = checksum.output;
     checksum.output.bytes = 0;
     Findings first = {0}, later = {0};
     for (int i = 0; i < REPEATS; i++) {
-        if (!run_plan(stage, &call, stage->rig.stream, err) ||
-            !operands_judge(&stage->operands, HELPER_AUDIT, &checksum, i ? &later : &first, err))
+        if (!run_plan(stage, &call, stage->bed.rig.stream, err) ||
+            !operands_judge(&stage->bed.operands, HELPER_AUDIT, &checksum, i ? &later : &first, err))
             return false;
         if (i > 0 && later.input_checksum != first.input_checksum)
             return error_set(err, ERR_INTERNAL, "run %d differs", i);
@@ -209,34 +222,28 @@ static const struct {
 };
 
 /* An fp32 output hides no difference in the sums. */
-static Problem problem_for(const char *pins) {
-    bool is_simt = strstr(pins, "simt");
+static Problem problem_for(const Subject *subject) {
+    bool is_simt = strstr(subject->pins, "simt");
+    int64_t n = 1096 + (subject->shape == ODD_N), k = (is_simt ? 520 : 2056) + (subject->shape == ODD_K);
     Problem problem =
-        problem_matmul(1000, 1096, is_simt ? 520 : 2056, "TN", is_simt ? DTYPE_FP32 : DTYPE_BF16);
+        problem_matmul(1008, n, k, subject->shape == ODD_K ? "TT" : "TN", is_simt ? DTYPE_FP32 : DTYPE_BF16);
     problem.out_dtype = DTYPE_FP32;
     problem.alpha = 2;
     problem.beta = 0.5F;
     return problem;
 }
 
-static bool play_all(Stage *stage, const char *pins, Error *err) {
-    Problem problem = problem_for(pins);
-    Config config;
-    if (!gpu_test_config(&problem, &stage->rig.gpu, pins, &config, err)) return false;
-    bool ok = operands_create(&stage->operands, &stage->rig, &problem, err) &&
-              candidate_load(&stage->candidate, &stage->shelf, &problem, &config, &stage->rig.gpu,
-                             &gpu_test_options, err);
+static bool play_all(Stage *stage, const Case *test, Error *err) {
+    bool ok = testbed_open(&stage->bed, test, &gpu_test_options, err);
     for (int i = 0; ok && i < COUNT_OF(scenes); i++)
         ok = scenes[i].play(stage, err) || error_context(err, "%s", scenes[i].name);
-    candidate_unload(&stage->candidate);
-    return ok || error_context(err, "%s", config_format(&config).text);
+    return ok;
 }
 
 static bool set_stage(Stage *stage, Error *err) {
-    const Gpu *gpu = &stage->rig.gpu;
+    const Gpu *gpu = &stage->bed.rig.gpu;
     void *flags = NULL;
-    if (!rig_create(&stage->rig, 0, DEFAULT_WORKSPACE_BYTES, &stage->health, err) ||
-        !gpu_test_kernel(hog_source, gpu->arch, &stage->hog, err) ||
+    if (!testbed_create(&stage->bed, err) || !gpu_test_kernel(hog_source, gpu->arch, &stage->hog, err) ||
         !gpu_test_kernel(late_source, gpu->arch, &stage->late, err) ||
         !DRIVER_CALL(err, cuFuncSetAttribute, stage->hog, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                      gpu->smem_per_block) ||
@@ -252,21 +259,27 @@ static bool set_stage(Stage *stage, Error *err) {
     return true;
 }
 
-static bool is_wanted(const char *pins, const Gpu *gpu, const char *word) {
-    return strstr(pins, word) && (gpu->arch == 90 || !strstr(pins, "wgmma"));
+static bool cast(const Gpu *gpu, const char *word, Case *cases, int *count, Error *err) {
+    Wish wishes[COUNT_OF(subjects)];
+    for (const Subject *subject = subjects; subject < subjects + COUNT_OF(subjects); subject++)
+        if (strstr(subject->pins, word)) wishes[(*count)++] = (Wish){problem_for(subject), subject->pins};
+    return gpu_test_cases(wishes, count, gpu, cases, err);
 }
 
 /* An argument keeps only the subjects that have it. */
 int main(int argc, char **argv) {
     static Stage stage;
+    static Case cases[COUNT_OF(subjects)];
     Error err;
-    if (!set_stage(&stage, &err)) return gpu_test_unavailable(&err);
-    int ran = 0, failures = 0;
-    for (int i = 0; i < COUNT_OF(subjects) && !stage.health.lost; i++) {
-        if (!is_wanted(subjects[i], &stage.rig.gpu, argc > 1 ? argv[1] : "")) continue;
-        ran++;
-        if (!play_all(&stage, subjects[i], &err)) failures++, printf("FAIL %s\n", err.text);
+    int count = 0, ran = 0, failures = 0;
+    if (!set_stage(&stage, &err) || !cast(&stage.bed.rig.gpu, argc > 1 ? argv[1] : "", cases, &count, &err))
+        return gpu_test_unavailable(&err);
+    for (; ran < count && !stage.bed.health.lost; ran++) {
+        if (play_all(&stage, &cases[ran], &err)) continue;
+        failures++;
+        printf("FAIL %s | %s\n", err.text, case_arguments(&cases[ran]).text);
+        fflush(stdout);
     }
-    printf("%d subjects ran in %d scenes each: %d failed\n", ran, COUNT_OF(scenes), failures);
+    printf("%d of %d subjects ran in %d scenes each: %d failed\n", ran, count, COUNT_OF(scenes), failures);
     return failures == 0 && ran > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

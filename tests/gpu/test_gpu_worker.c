@@ -18,17 +18,13 @@
 #include <cmocka.h>
 
 #define DENY_COUNTERS "MMTUNE_TEST_DENY_COUNTERS"
-#define EXPECT(call)                                                                                         \
-    do {                                                                                                     \
-        Error err;                                                                                           \
-        if (!(call)) fail_msg("%s", err.text);                                                               \
-    } while (0)
 
 /* A config is planted by giving it one of these for tile_group. */
 typedef enum {
     HONEST = 8,
     FAULTS = 1000,
     HANGS,
+    TRAPS,
     CRASHES,
     SKIPS_LAST_TILE,
     SKIPS_LAST_PRODUCT,
@@ -39,7 +35,7 @@ typedef enum {
     PLANT_END
 } Plant;
 
-enum { HANG_CYCLES = 2000000000 }; /* about a second, and then it frees the GPU by itself */
+enum { SPIN_NS = 1000000000 }; /* and then it frees the GPU by itself */
 
 /* ---- In the worker ---- */
 
@@ -49,18 +45,21 @@ typedef struct {
 } Planted;
 
 static CUfunction poke;
+static Rig *worker_rig;
 
 static bool enqueue_planted(void *self, const Call *call, CUstream stream, Error *err) {
     const Planted *planted = self;
     uint64_t target = call->pointers[PTR_WORKSPACE];
-    int64_t cycles = planted->plant == HANGS ? HANG_CYCLES : 0;
+    int64_t spin_ns = planted->plant == HANGS || planted->plant == TRAPS ? SPIN_NS : 0;
+    if (planted->plant == HANGS) worker_rig->patience_s = 0.2;
+    if (planted->plant == TRAPS) target = 0;
     if (planted->plant == CRASHES) raise(SIGKILL);
     if (planted->plant == FAULTS) target = 8;
     if (planted->plant == WRITES_PAST_D) target = call->pointers[PTR_D] - 4;
     if (planted->plant == WRITES_TO_A) target = call->pointers[PTR_A];
     if (planted->plant == WRITES_PAST_WORKSPACE)
         target += (uint64_t)ROUND_UP(MAX(planted->honest.workspace_bytes, WORKSPACE_COUNTER_BYTES), 16);
-    void *parameters[] = {&target, &cycles};
+    void *parameters[] = {&target, &spin_ns};
     return planted->honest.enqueue(planted->honest.self, call, stream, err) &&
            DRIVER_CALL(err, cuLaunchKernel, poke, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL);
 }
@@ -72,8 +71,12 @@ __typeof__(cupti_load) __real_cupti_load, __wrap_cupti_load;
 
 bool __wrap_candidate_load(Candidate *candidate, Shelf *shelf, const Problem *problem, const Config *config,
                            const Gpu *gpu, const PlanOptions *options, Error *err) {
-    static const char source[] = "extern \"C\" __global__ void kernel(int *target, long long cycles) {\n"
-                                 "    for (long long start = clock64(); clock64() - start < cycles;) {}\n"
+    static const char source[] = "extern \"C\" __global__ void kernel(int *target, long long spin_ns) {\n"
+                                 "    long long start, now;\n"
+                                 "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(start));\n"
+                                 "    do asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(now));\n"
+                                 "    while (now - start < spin_ns);\n"
+                                 "    if (!target) __trap();\n"
                                  "    *target = 1;\n"
                                  "}\n";
     static Planted planted[PLANT_END - FAULTS];
@@ -90,9 +93,8 @@ bool __wrap_candidate_load(Candidate *candidate, Shelf *shelf, const Problem *pr
 }
 
 bool __wrap_operands_create(Operands *operands, Rig *rig, const Problem *problem, Error *err) {
-    bool ok = __real_operands_create(operands, rig, problem, err);
-    rig->patience_s = 0.4;
-    return ok;
+    worker_rig = rig;
+    return __real_operands_create(operands, rig, problem, err);
 }
 
 static CUptiResult refuse(CUpti_Profiler_GetCounterAvailability_Params *params) {
@@ -143,7 +145,7 @@ static void planted_candidates_are_caught_alone(void **state) {
         {WRITES_TO_A, OUTCOME_WRONG, "wrote to its inputs"},
         {WRITES_PAST_WORKSPACE, OUTCOME_WRONG, "outside its workspace"},
         {LEAVES_A_COUNTER, OUTCOME_WRONG, "left 1 workspace counters"},
-        {FAULTS, OUTCOME_FAULT, "ILLEGAL_ADDRESS"},
+        {TRAPS, OUTCOME_HANG, "the watchdog trapped"},
         {HANGS, OUTCOME_HANG, "still running"},
         {CRASHES, OUTCOME_FAULT, "died"},
     };
@@ -165,7 +167,7 @@ static void a_race_keeps_its_baseline_through_a_fault(void **state) {
     race.trials[0].config.tile_group = FAULTS;
     Timing screened;
     EXPECT(worker_screen_baseline(worker, &screened, &err) && worker_race(worker, &race, &err));
-    expect_outcome(&race.trials[0], OUTCOME_FAULT, "");
+    expect_outcome(&race.trials[0], OUTCOME_FAULT, "ILLEGAL_ADDRESS");
     expect_outcome(&race.trials[1], OUTCOME_OK, "");
     assert_int_equal(race.trials[1].samples, 11);
     assert_true(time_present(race.baseline.timing.graph) && time_present(race.baseline.timing.alone));
@@ -274,13 +276,13 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_baseline_agrees_with_the_reference),
         cmocka_unit_test(a_problem_too_large_harms_nothing),
         cmocka_unit_test(counters_see_an_unswizzled_epilogue),
-        cmocka_unit_test(planted_candidates_are_caught_alone),
-        cmocka_unit_test(a_race_keeps_its_baseline_through_a_fault),
         cmocka_unit_test(denied_counters_are_absent_and_timing_goes_on),
+        cmocka_unit_test(a_race_keeps_its_baseline_through_a_fault),
+        cmocka_unit_test(planted_candidates_are_caught_alone),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     Error err;
-    worker = worker_start(&(WorkerOptions){.plan = gpu_test_options, .baseline = true}, &err);
+    worker = worker_start(&(WorkerOptions){.plan = gpu_test_options}, &err);
     const WorkerInfo *info = worker ? worker_info(worker, &err) : NULL;
     if (info) gpu = info->gpu;
     int status = info ? cmocka_run_group_tests(tests, NULL, NULL) : gpu_test_unavailable(&err);

@@ -100,8 +100,9 @@ static void tolerances_are_tight_enough_to_fail(void **state) {
 
     /* An fp16 partial sum is off by up to 2^-11, and a product of tf32 operands by about as much. */
     Problem fp32 = problem_matmul(48, 64, 4096, "TN", DTYPE_FP32);
-    assert_true(sum_tolerance(&linear) < 0x1p-12F);
-    assert_true(sum_tolerance(&fp32) < 0x1p-13F);
+    assert_true(sum_tolerance(&fp32, false) < 0x1p-13F);
+    for (linear.k = 64; linear.k < MAX_EXTENT; linear.k *= 4)
+        assert_true(sum_tolerance(&linear, true) < 0x1p-12F);
 }
 
 static void a_verdict_says_where(void **state) {

@@ -4,6 +4,8 @@
 
 #include "base/numbers.h"
 
+#include <string.h>
+
 #define SIZE(rows, cols, depth) .sized = true, .m = (rows), .n = (cols), .k = (depth)
 #define OUT(type) .other_out = true, .out_dtype = (type)
 #define STEPS(...) .epilogue = {COUNT_OF(((Step[]){__VA_ARGS__})), {__VA_ARGS__}}
@@ -95,11 +97,21 @@ static const Recipe singles[] = {
     {SMALL "tile_k=32", TF32},
     {SMALL "tile_k=32 smem_epilogue=output", "NT", TF32, .odd = true},
     {SMALL, .dtype = DTYPE_FP32, .math = MATH_SPLIT},
+    {SMALL "tile_k=32 split_k=2 reduction=last smem_epilogue=output", "NT", FP32, .math = MATH_SPLIT, .odd = true},
+    {SMALL "tile_k=32 split_k=3 reduction=serial", "TT", FP32, .math = MATH_SPLIT, .scaled = true, .batch = 2},
+    {FP8 "split_k=2 reduction=serial smem_epilogue=accumulator", "TT", .dtype = DTYPE_E4M3, STEPS(STEP_ROW_SCALE, STEP_COL_SCALE)},
+    {FP8 "split_k=2 reduction=cluster", "NN", .dtype = DTYPE_E5M2, .batch = 2},
 
     /* Batches and epilogues. */
     {SMALL "smem_epilogue=output", .batch = 3},
     {SMALL "grid=persistent", "NT", .batch = 2, .broadcast_a = true, .scaled = true},
     {SMALL "split_k=2", "TT", .batch = 2, .broadcast_b = true},
+    {SMALL "smem_epilogue=output", SIZE(70, 72, 64), .batch = 3, .heads = true},
+    {SMALL "split_k=2 reduction=last", "TT", SIZE(70, 64, 200), .batch = 3, .heads = true, .scaled = true},
+    {MMA, "NT", SIZE(72, 64, 136), .batch = 3, .heads = true},
+    {SMALL "split_k=2 reduction=atomic", STEPS(STEP_BIAS, STEP_GELU, STEP_RESIDUAL)},
+    {SMALL "split_k=3 reduction=serial smem_epilogue=output", STEPS(STEP_BIAS, STEP_SWIGLU)},
+    {SMALL "split_k=2 reduction=separate", STEPS(STEP_ROW_SCALE, STEP_BIAS, STEP_GELU, STEP_RESIDUAL)},
     {SMALL, STEPS(STEP_BIAS, STEP_RELU)},
     {SMALL "smem_epilogue=output", STEPS(STEP_BIAS, STEP_GELU, STEP_RESIDUAL)},
     {SMALL "smem_epilogue=accumulator", STEPS(STEP_ROW_SCALE, STEP_COL_SCALE, STEP_GELU_ERF)},
@@ -161,6 +173,10 @@ static const Recipe edges[] = {
     {"split_k=2 reduction=separate", .scaled = true, .in_place = true, .batch = 2},
     {"split_k=19 reduction=separate pdl=exit", SIZE(37, 45, 1400)},
     {"split_k=2 reduction=cluster", .scaled = true},
+    {"split_k=2 reduction=serial", .scaled = true},
+    {"split_k=2 reduction=atomic", .scaled = true},
+    {"split_k=64 reduction=atomic", SIZE(70, 72, 136)},
+    {"split_k=64 reduction=separate", SIZE(70, 72, 136)},
     {"", .scaled = true, .in_place = true},
     {"", "NN", .odd = true, .shifted = true, .padding = 2},
 };
@@ -194,6 +210,18 @@ enum {
 
 int case_fixed_count(void) {
     return BEFORE_AXES + AXIS_COUNT * EACH_AXIS;
+}
+
+/* Steps of 13 and 4 go through every reduction. */
+bool case_is_essential(int index) {
+    if (index < COUNT_OF(singles)) {
+        const Recipe *r = &singles[index];
+        return strstr(r->config, "interleave") || strstr(r->config, "repack") || r->shifted ||
+               (r->odd && (r->math == MATH_SPLIT || r->dtype == DTYPE_E4M3));
+    }
+    if (index >= BEFORE_AXES) return (index - BEFORE_AXES) % 4 == 0;
+    int family = (index - COUNT_OF(singles)) / EACH_FAMILY, i = (index - COUNT_OF(singles)) % EACH_FAMILY;
+    return i < CROSSED ? family == FAMILY_WGMMA || i % 13 == 0 : edges[i - CROSSED].shifted;
 }
 
 static Case fold_case(Axis axis, int i, const Gpu *gpu) {

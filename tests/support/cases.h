@@ -15,6 +15,9 @@ Gpu case_small_gpu(void);
 
 int case_fixed_count(void);
 Case case_fixed(int index, const Gpu *gpu);
+/* Whether it is one of those few enough for a slow tool: in wgmma every layout with every reduction and
+ * staging, and a sample of the rest. */
+bool case_is_essential(int index);
 /* Whether the engine takes such a problem, in such a family, on this GPU. A fixed case is legal if it does.
  */
 bool case_is_supported(const Case *test, const Gpu *gpu);

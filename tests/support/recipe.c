@@ -25,7 +25,7 @@ static int64_t ragged_extent(int64_t tiles, int tile, int unit, bool odd) {
 /* Resident blocks each get several tiles, and each split goes round its ring of stages. */
 static void choose_sizes(Recipe *r, const Config *config, const Gpu *gpu) {
     int blocks = gpu->sm_count * (config->grid == GRID_TILES ? 1 : 2 * config->blocks_per_sm);
-    blocks = CEIL_DIV(blocks, config->split_k * (int)MAX(r->batch, 1));
+    blocks = CEIL_DIV(blocks, (config->split_k > 4 ? config->split_k : 1) * (int)MAX(r->batch, 1));
     int tiles_m = 2;
     while (tiles_m * tiles_m <= blocks)
         tiles_m++;
@@ -40,6 +40,7 @@ static void choose_sizes(Recipe *r, const Config *config, const Gpu *gpu) {
 static void place(Storage *storage, const Recipe *r, DType dtype, int64_t lines, bool broadcast) {
     storage->ld += r->padding;
     storage->batch_stride = r->batch > 1 && !broadcast ? storage->ld * lines + r->padding : 0;
+    if (r->heads) storage->batch_stride = storage->ld, storage->ld *= r->batch;
     if (r->shifted) storage->align = dtype_bytes(dtype);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     int padding;  /* elements between rows */
     bool shifted; /* pointers are aligned only to an element */
     bool broadcast_a, broadcast_b;
+    bool heads;  /* the batch's matrices lie side by side in each line, as attention heads do */
     bool scaled; /* alpha = 2 and beta = 0.5 */
     bool in_place, fast_accum, constant_b;
     Math math;
