@@ -144,9 +144,9 @@ static inline Expr *term_expr(Ir *ir, Term term) {
 }
 
 Expr *expr_add_scaled(Expr *a, Term b, int64_t scale);
-Expr *expr_mul(Expr *a, Term b);
-Expr *expr_extreme(Op min_or_max, Expr *a, Term b);
-Expr *expr_xor(Expr *a, Term b);
+Expr *expr_mul(Expr *a, Term term);
+Expr *expr_extreme(Op op, Expr *a, Term term); /* OP_MIN or OP_MAX */
+Expr *expr_xor(Expr *a, Term term);
 Expr *expr_less(Expr *a, Term b);
 Expr *expr_equal(Expr *a, Term b);
 Expr *expr_select(Expr *condition, Term if_true, Term if_false);

@@ -260,8 +260,8 @@ Expr *expr_xor(Expr *a, Term term) {
 
 Expr *shifted_left(Expr *a, Expr *bits) {
     assert(a->min >= 0 && bits->min >= 0 && bits->max < 31);
-    if (bits->op == OP_CONST) return times(a, 1LL << bits->value);
-    return binary(OP_SHIFT, a, bits, a->min, product(a->max, 1LL << bits->max), 1);
+    if (bits->op == OP_CONST) return times(a, INT64_C(1) << bits->value);
+    return binary(OP_SHIFT, a, bits, a->min, product(a->max, INT64_C(1) << bits->max), 1);
 }
 
 /* Comparisons keep their constant apart, so that those which differ only in it share the rest. */

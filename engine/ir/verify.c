@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "engine/ir/verifier.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A name lasts as long as one body, and an expression as long as the innermost of its names. */
@@ -72,6 +73,7 @@ static bool check_expr(Verifier *v, const Stmt *s, const Expr *e) {
     if (e->buffer && !check_buffer(v, s, e->buffer)) return false;
     Lifetime lifetime = {.serial = v->serials[0]};
     if (e->op == OP_REGISTER) {
+        assert(e->buffer);
         if (e->buffer->storage < STORAGE_FRAGMENT)
             return reject(v, s, "%s is memory, not registers", e->buffer->name);
         if (v->level == LEVEL_INSTRUCTIONS && e->args[0]->op != OP_CONST)

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "engine/passes/output.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* What one run reads from one of the call's buffers, for each plane. */
@@ -135,6 +136,7 @@ void epilogue_prefetch(Ir *ir, const Fragment *f, const Work *work) {
 static void apply_chain(Ir *ir, Run *run, int i, const Inputs *in) {
     int planes = ir->geometry.planes;
     Expr *x[2] = {0};
+    assert(planes >= 1);
     for (int plane = 0; plane < planes; plane++)
         x[plane] = multiply(run->values[plane][i], expr_float_arg(ir, FLOAT_ALPHA));
     if (ir->spec.reads_c)

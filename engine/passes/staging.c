@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "engine/passes/output.h"
 
+#include <assert.h>
+
 enum { MAX_WINDOWS = 8, MAX_WINDOW_VALUES = 256, SPARE_TO_LOAD_AHEAD = 72 };
 
 typedef struct {
@@ -62,6 +64,7 @@ static void write_matrices(const Stager *s, const Window *w, Expr *const *values
         if (in_window(f, w, v)) pairs[total++] = v;
     for (int first = 0, count; first < total; first += count) {
         const int *v = &pairs[first];
+        assert(total - first >= 2);
         count = total - first >= 4 ? 4 : 2;
         Expr *row = plus(modulo(ir->lane, 8), f->rows[v[0]] - w->row),
              *col = expr_int(ir, f->cols[v[0]] - w->col);
@@ -130,8 +133,9 @@ static void load_inputs(const Stager *s, Window *w) {
 
 static void stage_results(const Stager *s, const Window *w) {
     const Fragment *f = s->fragment;
-    Expr *results[MAX_WINDOW_VALUES];
+    Expr *results[MAX_WINDOW_VALUES] = {0};
     int length = run_length(f);
+    assert(w->runs);
     epilogue_compute(s->ir, w->runs, w->run_count, w->inputs);
     for (int v = 0, taken = 0; v < f->count; v++)
         if (in_window(f, w, v)) results[v] = w->runs[taken / length].values[0][taken % length], taken++;
@@ -175,6 +179,7 @@ static Buffer *read_staged(const Stager *s, Buffer *buffer, Expr *row, Expr *con
 static void finish_accumulators(const Stager *s, const Window *w) {
     Ir *ir = s->ir;
     int length = 16 / dtype_bytes(ir->spec.out_dtype), slab_cols = ir->geometry.window_slab_bytes / 4;
+    assert(length <= 8);
     for (int first = 0; first < w->cols; first += slab_cols) {
         Place at = open_places(ir, w->rows, MIN(slab_cols, w->cols - first) / length);
         Expr *col = plus(times(at.index, length), first),
@@ -288,6 +293,7 @@ static void store_by_tma(const Stager *s, const Window *w) {
 
 static void pass_through(const Stager *s, const Window *w) {
     const Geometry *g = &s->ir->geometry;
+    assert(w->buffers[0] && w->buffers[s->planes - 1]);
     if (s->ir->spec.config.smem_epilogue == STAGE_ACCUMULATOR) {
         stage_accumulators(s, w);
         finish_accumulators(s, w);

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+#include <assert.h>
+
 enum { WINDOW_ROW_BYTES = 128, WINDOW_BYTES = 2048 };
 
 int registers_for_warps(int warps) {
@@ -39,6 +41,7 @@ void geometry_add_slices(int cluster_k, int pieces, Geometry *g) {
             if (pieces % values == 0 && f->math_warps % warps == 0 &&
                 values * warps > g->value_slices * g->warp_slices)
                 g->value_slices = values, g->warp_slices = warps;
+    assert(g->warp_slices > 0 && g->value_slices > 0);
     int part_bytes = f->math_warps / g->warp_slices * f->accumulators / g->value_slices * WARP_THREADS * 4;
     g->exchange_bytes = ROUND_UP(cluster_k * part_bytes, SWIZZLE_ALIGN);
 }
