@@ -31,19 +31,15 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
 
     /* Every type takes the same time for 32 bytes of K. */
     double each = flop_cycles(gpu, 2 * INSTRUCTION_ROWS * cols * 16, gpu->tensor_tflops);
-    double math = instructions * fmax(each, costs.wgmma_issue_cycles);
+    double math = instructions * fmax(each * costs.wgmma_burst_factor, costs.wgmma_issue_cycles);
     bool lone = c->consumers == 1 || c->teamwork == TEAM_PINGPONG;
-    if (lone) math *= c->consumers == 1 ? costs.wgmma_lone_factor : sqrt(costs.wgmma_lone_factor);
     if (outline->spec.promotes) math *= 1 + costs.wgmma_promote_share * (lone ? 3 : 1) * 4 / depth;
+    if (lone) math += c->mma_lag ? costs.wgmma_lone_cycles : costs.wgmma_drain_cycles;
+    else if (c->mma_lag) math += costs.wgmma_step_cycles;
 
-    const Footprint *f = &outline->footprint;
-    if (f->accumulators * (outline->spec.promotes ? 2 : 1) + 64 > f->registers)
-        math *= costs.wgmma_crowded_factor;
-    if (cols > 64 && (int)cols % 16) math *= costs.wgmma_odd_side_factor;
-    math += costs.wgmma_step_cycles + (c->mma_lag ? 0 : costs.wgmma_drain_cycles);
-
-    double read = instructions * (INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
-    return (StepCost){math, (read + costs.smem_fill_share * f->stage_bytes) / costs.smem_rate};
+    double read = instructions * (costs.wgmma_row_reads * INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
+    double filled = costs.smem_fill_share * outline->footprint.stage_bytes;
+    return (StepCost){math, (read + filled) / costs.wgmma_smem_rate};
 }
 
 static void derive_team(Config *c, KnobSet open) {
