@@ -55,7 +55,7 @@ Features correction_features(const Problem *p, const Outline *o, const Gpu *gpu,
         spec_leaves_partials(spec), spec_takes_tickets(spec),
 
         c->smem_epilogue == STAGE_OFF, c->smem_epilogue == STAGE_ACCUMULATOR, scale(c->smem_buffers), (float)c->smem_reuse,
-        (float)c->interleave, spec->out_align < 16, fminf(3, misalignment(p->d.ld, p->out_dtype, false)),
+        spec_shifts_n(spec), spec->out_align < 16, fminf(3, misalignment(p->d.ld, p->out_dtype, false)),
 
         (float)spec->a_col_major, (float)spec->b_col_major,
         misalignment(p->a.ld, p->dtype, o->repack_a), misalignment(p->b.ld, p->dtype, o->repack_b),

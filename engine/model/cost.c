@@ -40,7 +40,7 @@ static double store_rate(const Load *load) {
     rate /= 1 + costs.one_buffer_share / (c->smem_buffers * c->smem_buffers);
     rate /= 1 + costs.few_warps_share / load->outline->footprint.math_warps;
     if (aligned) return rate;
-    return rate / (c->interleave ? costs.interleaved_factor
+    return rate / (spec_shifts_n(spec) ? costs.interleaved_factor
                    : c->swap     ? costs.unaligned_swapped_factor
                                  : costs.unaligned_staged_factor);
 }
@@ -114,8 +114,9 @@ static double graph_gap_us(const Load *load) {
 
 static double repack_us(const Outline *o, const Gpu *gpu) {
     double launches = (double)o->chunks * (o->repack_a + o->repack_b);
-    return launches * costs.repack_launch_us +
-           (double)o->repack_bytes / (costs.repack_efficiency * gpu->dram_tb_per_s * 1e6);
+    double bytes = (double)o->repack_bytes;
+    bytes -= fmin(bytes / 2, costs.repack_kept_share * (double)gpu->l2_bytes);
+    return launches * costs.repack_launch_us + bytes / (costs.repack_efficiency * gpu->dram_tb_per_s * 1e6);
 }
 
 /* Things that overlap take a little longer than the slowest of them. */

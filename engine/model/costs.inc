@@ -106,7 +106,7 @@ COST(atomic_rate, 9.75)
 COST(finish_us, 1.93)
 COST(finish_rate, 17.3)
 COST(repack_launch_us, 2.07)
-COST(repack_efficiency, 1.16)
+COST(repack_efficiency, 0.87)
 
 /* Reductions as problems. The rate is warps' instructions a cycle. */
 COST(narrow_row_bytes, 20) /* what a row costs beyond its own length */
@@ -119,6 +119,15 @@ COST(fold_counter_cycles, 1)
 COST(fold_block_us, 0.3)
 COST(fold_exposed_share, 0.03) /* of an SM's own work, during which DRAM idles */
 
-/* The other families. */
-COST(mma_efficiency, 0.65)
-COST(simt_efficiency, 0.85)
+/* The mma and simt families. */
+COST(copy_instructions, 1.7) /* of a warp's cp.async, with its address */
+COST(copy_cycles, 4) /* the same, in L1 */
+COST(lone_warp_share, 0.15) /* of its arithmetic's time that a warp with no neighbour waits */
+COST(mma_efficiency, 0.95) /* of the tensor cores' rate */
+COST(mma_legacy_factor, 1.4) /* where only newer instructions reach that rate */
+COST(mma_stage_cycles, 40)
+COST(simt_efficiency, 0.96) /* what conflicts in the register file leave */
+COST(simt_k_inner_factor, 1.1)
+COST(simt_long_loop_factor, 1.02) /* it outgrows the instruction cache */
+COST(simt_stage_instructions, 35)
+COST(simt_group_instructions, 5)

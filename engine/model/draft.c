@@ -26,6 +26,7 @@ bool side_is_snug(int64_t extent, int side, int granule) {
 static int usual_stages(const Goal *goal, const Config *config) {
     int most = outline_max_stages(goal->problem, config, goal->gpu);
     if (config->family != FAMILY_WGMMA) most = MIN(most, MIN(config->tile_m, config->tile_n) <= 32 ? 5 : 4);
+    most = MIN(most, 16);
     if (config->grid != GRID_TILES) return MAX(1, most);
     int64_t steps = CEIL_DIV(goal->problem->k, (int64_t)config->tile_k * config->split_k);
     return (int)MAX(1, MIN(most, MAX(2, steps)));

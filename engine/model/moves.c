@@ -35,11 +35,30 @@ static bool offer_settled(const Mover *mover, Config config) {
            offer(mover, config, stages | GRID_KNOBS | TEAM_KNOBS | KNOB_BIT(blocks_per_sm));
 }
 
+/* Values that would give the same launches, or that are there only to be studied. */
+static bool is_pointless(const Mover *mover, int value) {
+    const Problem *p = mover->goal->problem;
+    const Config *c = mover->from;
+    if (pins_include(mover->goal->pins, mover->knob)) return false;
+    if (mover->knob == KNOB_OF(tile_group)) {
+        int64_t rows = CEIL_DIV(p->m, (int64_t)c->tile_m * c->cluster_m);
+        return !c->interleave && (MIN(value, c->tile_group) >= rows || value / 2 >= rows || p->n <= c->tile_n);
+    }
+    if (mover->knob == KNOB_OF(load_a)) return value == LOAD_REPACK && p->a.ld * dtype_bytes(p->dtype) % 128 == 0;
+    if (mover->knob == KNOB_OF(load_b)) return value == LOAD_REPACK && p->b.ld * dtype_bytes(p->dtype) % 128 == 0;
+    if (mover->knob == KNOB_OF(pdl)) return value == PDL_OFF;
+    return mover->knob == KNOB_OF(smem_swizzle) && value == OFF;
+}
+
 static bool move_to(const Mover *mover, int value) {
     const Knob *knob = mover->knob;
     Config config = *mover->from;
     if (value < knob->min || value > knob->max || value == knob_get(knob, &config)) return false;
+    if (is_pointless(mover, value)) return false;
     knob_set(knob, &config, value);
+    if (knob_in(knob, KNOB_BIT(teamwork))) /* it has no effect on one consumer */
+        return offer(mover, config, KNOB_BIT(consumers) | KNOB_BIT(mma_lag) | KNOB_BIT(stages) | (value == TEAM_PINGPONG ? KNOB_BIT(grid) : 0));
+    if (knob_in(knob, KNOB_BIT(consumers))) return offer(mover, config, KNOB_BIT(teamwork) | KNOB_BIT(mma_lag) | KNOB_BIT(stages));
     if (knob_in(knob, KNOB_BIT(split_k)) && mover->from->split_k == 1)
         return offer(mover, config, GRID_KNOBS | KNOB_BIT(stages));
     bool moved = offer_settled(mover, config);
@@ -89,6 +108,7 @@ static void move_to_landmarks(const Mover *mover) {
     } else if (knob_in(mover->knob, KNOB_BIT(split_k))) {
         int filling = draft_filling_split(mover->goal, &config);
         move_to(mover, filling);
+        move_to(mover, filling - 1);
         move_to(mover, 2 * filling);
     }
 }
@@ -102,7 +122,7 @@ void moves_visit(const Goal *goal, const Config *from, KnobSet movable, MoveVisi
         if (!knob_in(knob, movable & ~KNOB_BIT(family)) || !knob_applies(knob, from->family)) continue;
         Mover mover = {goal, from, knob, visit, context};
         KnobValues choices = pins_values(goal->pins, knob);
-        if (knob->names || pins_include(goal->pins, knob)) {
+        if (knob->names || pins_include(goal->pins, knob) || knob == KNOB_OF(tile_group) || knob == KNOB_OF(mma_lag)) {
             for (int i = 0; i < choices.count; i++)
                 move_to(&mover, choices.values[i]);
         } else {

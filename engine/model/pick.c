@@ -34,14 +34,17 @@ static void note_move(void *context, const Knob *knob, const Pick *move) {
     (void)knob;
     Climb *climb = context;
     shortlist_add(climb->list, move);
-    if (move->us < climb->best.us) climb->best = *move;
+    if (move->us < 0.998 * climb->best.us) climb->best = *move;
 }
 
-/* Climbs by the model, and leaves all that it passes in the list. */
+/* Climbs by the model, a knob at a time, and leaves all that it passes in the list. */
 static void refine(const Goal *goal, Pick start, KnobSet movable, int steps, Shortlist *list) {
     Climb climb = {list, start};
     for (int step = 0; step < steps; step++) {
-        moves_visit(goal, &start.config, movable, note_move, &climb);
+        for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
+            Config from = climb.best.config;
+            moves_visit(goal, &from, movable & knob_bit(knob), note_move, &climb);
+        }
         if (climb.best.us >= start.us) return;
         start = climb.best;
     }
@@ -74,12 +77,10 @@ int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
         return 0;
     }
 
-    const KnobSet unmodelled =
-        KNOB_BIT(evict_a) | KNOB_BIT(evict_b) | KNOB_BIT(evict_d) | KNOB_BIT(l2_promotion) | KNOB_BIT(pdl);
     Pick starts[MAX_REFINED];
-    int count = shortlist_take_diverse(&list, starts, MIN(capacity + 2, MAX_REFINED));
+    int count = shortlist_take_diverse(&list, starts, MIN(capacity + 5, MAX_REFINED));
     for (int i = 0; i < count; i++)
-        refine(goal, starts[i], ALL_KNOBS & ~(TILE_KNOBS | unmodelled), 3, &list);
+        refine(goal, starts[i], ALL_KNOBS & ~TILE_KNOBS, 2, &list);
     return shortlist_take_diverse(&list, picks, capacity);
 }
 

@@ -8,7 +8,7 @@ static int doublings(int value) {
     return 31 - __builtin_clz((unsigned)value);
 }
 
-enum { TRAIT_COUNT = 15 };
+enum { TRAIT_COUNT = 16 };
 
 /* What tends to decide a config's speed, coarsely, and how alike two configs remain when they differ in it.
  * They remain more alike where a local move is a cheap way from one to the other. */
@@ -31,6 +31,7 @@ static Traits traits_of(const Config *c) {
         {c->smem_order, 0.7},
         {c->reduction, 0.6},
         {c->swap, 0.7},
+        {c->interleave, 0.3},
         {c->blocks_per_sm, 0.7},
         {c->grid == GRID_STREAM_K, 0.9},
         {c->cluster_k > 1, 0.8},
@@ -64,24 +65,40 @@ void shortlist_add(Shortlist *list, const Pick *pick) {
     list->niches[rival] = niche;
 }
 
+static void add_draft(Shortlist *list, const Goal *goal, Config config, KnobSet open) {
+    Pick pick;
+    Error why;
+    if (draft_finish(goal, config, open, &pick, &why))
+        shortlist_add(list, &pick);
+    else if (list->refusal.kind == ERR_NONE)
+        list->refusal = why;
+}
+
+/* The most splits, up to 8, with which every tile's cluster runs at once. */
+static int filling_cluster(const Goal *goal, const Config *config) {
+    int64_t tiles = draft_tiles(goal->problem, config);
+    int split = 8;
+    while (split > 1 && tiles * split > (int64_t)cluster_usable_sms(goal->gpu, split) * config->blocks_per_sm)
+        split--;
+    return split;
+}
+
 void shortlist_add_tile(Shortlist *list, const Goal *goal, Config config, KnobSet open) {
-    int filling = draft_filling_split(goal, &config);
-    int power = 1 << doublings(filling);
+    int filling = draft_filling_split(goal, &config), cluster = filling_cluster(goal, &config);
     bool pinned_reduction = goal->pins && goal->pins->pinned & (KNOB_BIT(reduction) | KNOB_BIT(cluster_k));
-    const int splits[] = {
-        pinned_reduction ? 2 * MAX(1, goal->pins->knobs[KNOB_OF(cluster_k) - knobs].values[0]) : 1, power / 2,
-        power, filling > 16 ? filling / 4 * 4 : filling};
+    int fewest = pinned_reduction ? 2 * MAX(1, goal->pins->knobs[KNOB_OF(cluster_k) - knobs].values[0]) : 1;
+    int fours = filling * cluster_usable_sms(goal->gpu, 4) / goal->gpu->sm_count / 4 * 4;
+    const int splits[] = {fewest, cluster / 2, cluster, fours >= 16 ? 16 : 0, fours / 8 * 4, fours, filling};
     int previous = 0;
     for (int i = 0; i < COUNT_OF(splits); i++) {
         if (splits[i] <= previous) continue;
         config.split_k = previous = splits[i];
-        Pick pick;
-        Error why;
-        if (draft_finish(goal, config, open, &pick, &why))
-            shortlist_add(list, &pick);
-        else if (list->refusal.kind == ERR_NONE)
-            list->refusal = why;
+        add_draft(list, goal, config, open);
     }
+    const KnobSet combining = KNOB_BIT(reduction) | KNOB_BIT(cluster_k);
+    if (filling == 1 || (open & combining) != combining) return;
+    config.split_k = filling, config.reduction = REDUCTION_SEPARATE, config.cluster_k = 1;
+    add_draft(list, goal, config, open & ~combining);
 }
 
 /* 1 for look-alikes, falling with each trait that differs. */

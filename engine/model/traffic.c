@@ -28,7 +28,7 @@ static TileLoad tile_load(const Load *load, bool is_a) {
     double outside = 1 - across + (edge - (1 - across)) * costs.edge_wait_share / ceil(load->sm_units);
     double row_cycles = costs.row_cycles + row_bytes / costs.sm_load_rate + straddle * costs.straddle_cycles;
     double outside_cycles = k_major ? costs.outside_row_cycles : costs.outside_column_cycles;
-    row_cycles += outside * (outside_cycles - row_cycles) + (1 - deep) * costs.outside_depth_cycles;
+    if (c->family == FAMILY_WGMMA) row_cycles += outside * (outside_cycles - row_cycles) + (1 - deep) * costs.outside_depth_cycles;
     double waste = straddle * costs.straddle_waste + costs.short_row_waste * (LINE_BYTES / row_bytes - 1);
     return (TileLoad){whole * across * deep * (1 + waste), whole / row_bytes * row_cycles, outside};
 }

@@ -58,40 +58,44 @@ static void derive_grid(const Goal *goal, Config *c, KnobSet open) {
     int64_t tiles = draft_tiles(p, c);
     bool many_waves = tiles * c->split_k > (int64_t)goal->gpu->sm_count * c->blocks_per_sm;
     bool loops = c->teamwork == TEAM_PINGPONG || (!(open & KNOB_BIT(grid)) && c->grid != GRID_TILES);
-    bool fits_cluster = c->split_k <= 8 && !loops && (open & KNOB_BIT(cluster_k) || c->cluster_k == 1);
+    bool fits_cluster = c->split_k <= (tiles <= 4 ? 16 : 8) && !loops && (open & KNOB_BIT(cluster_k) || c->cluster_k == 1);
     DERIVE(c, open, reduction, fits_cluster ? REDUCTION_CLUSTER : REDUCTION_LAST);
-    DERIVE(c, open, cluster_k, loops || c->split_k <= 8 ? 1 : power_of_two_dividing(c->split_k, 4));
-    DERIVE(c, open, grid, loops || (many_waves && c->split_k == 1) ? GRID_PERSISTENT : GRID_TILES);
+    DERIVE(c, open, cluster_k, loops || c->split_k <= 8 || c->reduction != REDUCTION_LAST ? 1 : power_of_two_dividing(c->split_k, 4));
+    DERIVE(c, open, grid, loops || (many_waves && c->split_k == 1) ? GRID_EVEN : GRID_TILES);
 
-    /* Two blocks share the larger operand, where pairing them pads no tile. */
-    bool multicast = c->split_k == 1 && 2 * tiles > goal->gpu->sm_count && c->tile_m >= 64 && c->tile_n >= 64;
+    /* One wave shares its loads within each GPC anyway. Past that, two blocks share the larger operand, where
+     * pairing them pads no tile. */
+    bool multicast = c->split_k == 1 && many_waves && c->tile_m >= 128 && c->tile_n >= 128;
     bool pairs_m = multicast && CEIL_DIV(p->m, c->tile_m) % 2 == 0;
     bool pairs_n = multicast && CEIL_DIV(p->n, c->tile_n) % 2 == 0;
-    bool along_m = pairs_m && (c->tile_n >= c->tile_m || !pairs_n);
+    bool along_m = pairs_m && ((c->tile_n >= c->tile_m && !c->interleave) || !pairs_n);
     DERIVE(c, open, cluster_m, along_m && (open & KNOB_BIT(cluster_n) || c->cluster_n == 1) ? 2 : 1);
     DERIVE(c, open, cluster_n, pairs_n && c->cluster_m == 1 ? 2 : 1);
+    DERIVE(c, open, tile_group, c->interleave ? 16 : c->tile_m >= c->tile_n && !many_waves ? 4 : 8);
+    DERIVE(c, open, pdl, many_waves ? PDL_EARLY : PDL_EXIT);
+}
+
+/* A small tile's step is too short to pay for its barriers, unless it is deeper. */
+static int usual_tile_k(const Problem *p, const Config *c) {
+    int line = 128 / element_bytes(p); /* elements in a swizzled row */
+    int64_t depth = CEIL_DIV(p->k, c->split_k);
+    if (depth <= line / 2) return depth <= line / 4 ? line / 4 : line / 2;
+    if (p->math == MATH_SPLIT) return c->tile_m + c->tile_n > 192 ? line / 2 : line;
+    bool fills = depth >= 8 * line || ROUND_UP(depth, line) % (2 * line) == 0;
+    return c->tile_m + c->tile_n <= 144 && fills ? 2 * line : line;
 }
 
 static void derive(const Goal *goal, Config *c, KnobSet open) {
-    const Problem *p = goal->problem;
-    int line = 128 / element_bytes(p); /* elements in a swizzled row */
-    bool thin = c->tile_m + c->tile_n <= 96 && p->k >= 16 * line * (int64_t)c->split_k;
-    DERIVE(c, open, tile_k,
-           p->k <= line / 4   ? line / 4
-           : p->k <= line / 2 ? line / 2
-           : thin             ? 2 * line
-                              : line);
+    DERIVE(c, open, tile_k, usual_tile_k(goal->problem, c));
     DERIVE(c, open, blocks_per_sm, 1);
     derive_team(c, open);
     derive_grid(goal, c, open);
+    DERIVE(c, open, mma_lag, c->consumers == 1 || c->teamwork == TEAM_PINGPONG);
     bool in_cluster = c->split_k > 1 && (c->reduction == REDUCTION_CLUSTER || c->cluster_k > 1);
-    bool shapes_buffer =
-        (~open & (KNOB_BIT(smem_swizzle) | KNOB_BIT(smem_buffers) | KNOB_BIT(smem_reuse))) != 0;
-    bool tiny = c->tile_m * c->tile_n <= 2048 * (in_cluster ? c->split_k : 1);
-    DERIVE(c, open, smem_epilogue, tiny && !shapes_buffer ? STAGE_OFF : STAGE_OUTPUT);
+    DERIVE(c, open, smem_epilogue, STAGE_OUTPUT);
     DERIVE(c, open, smem_swizzle, ON);
     DERIVE(c, open, smem_buffers, 2);
-    DERIVE(c, open, smem_reuse, in_cluster && c->tile_m * c->tile_n >= 128 * 128 ? ON : OFF);
+    DERIVE(c, open, smem_reuse, in_cluster && c->tile_m * c->tile_n >= 64 * 128 ? ON : OFF);
 }
 
 /* Sides along M or N that pad least; those of whole swizzled rows always qualify. */
@@ -121,9 +125,15 @@ static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
     shortlist_add_tile(list, goal, c, ALL_KNOBS);
     /* Taking turns needs a second tile for each block, and room for a whole one in a consumer's registers. */
     int area = c.tile_m * c.tile_n;
-    if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || area < 64 * 64 || area > 208 * 128) return;
+    if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || area < 32 * 64 || area > 208 * 128) return;
     c.teamwork = TEAM_PINGPONG;
     shortlist_add_tile(list, goal, c, ALL_KNOBS & ~KNOB_BIT(teamwork));
+}
+
+static bool can_interleave(const Goal *goal) {
+    Config c = config_default(FAMILY_WGMMA);
+    c.interleave = ON, c.smem_epilogue = STAGE_OUTPUT;
+    return outline_max_stages(goal->problem, &c, goal->gpu) > 0;
 }
 
 static void seed(const Goal *goal, Shortlist *list) {
@@ -131,13 +141,15 @@ static void seed(const Goal *goal, Shortlist *list) {
     bool wide_n = !p->b_col_major || epilogue_has(&p->epilogue, STEP_SWIGLU);
     KnobValues ms = sides_for(goal, KNOB_OF(tile_m), p->m, p->a_col_major ? 16 : 8);
     KnobValues ns = sides_for(goal, KNOB_OF(tile_n), p->n, wide_n ? 16 : 8);
+    bool interleaves = can_interleave(goal);
     Config c = config_default(FAMILY_WGMMA);
     for (c.swap = OFF; c.swap <= ON; c.swap++)
         for (int i = 0; i < ms.count; i++)
             for (int j = 0; j < ns.count; j++) {
                 c.tile_m = ms.values[i];
                 c.tile_n = ns.values[j];
-                if (is_promising(goal, &c)) seed_tile(goal, c, list);
+                for (c.interleave = OFF; c.interleave <= (interleaves && !c.swap); c.interleave++)
+                    if (is_promising(goal, &c)) seed_tile(goal, c, list);
             }
 }
 
