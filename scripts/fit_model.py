@@ -123,7 +123,7 @@ def activations(layers: list[Array], inputs: Array) -> list[Array]:
 
 def fit_network(trials: Trials, features: Array, wanted: Array, chosen: Indices, epochs: int) -> list[Array]:
     """AdamW on standardised features; the standardisation is then folded into the first layer."""
-    batch, decay, jitter, unit = 512, 0.1, 0.05, 0.1
+    batch, decay, jitter, unit = 512, 0.2, 0.1, 0.1
     random = np.random.default_rng(1)
     mean, spread = features.mean(0), np.maximum(features.std(0), 0.15)
     inputs = (features - mean) / spread

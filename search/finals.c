@@ -5,10 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { REPRODUCIBLE_FINALISTS = 4, MAX_RACES = 32 };
+enum { REPRODUCIBLE_FINALISTS = 3, MAX_RACES = 64, LONG_CALL_US = 40 };
 
 /* Screening is a few samples, so anything this near the lead may truly be ahead. */
-static const double contention = 1.06;
+static const double contention = 1.04;
 
 static bool is_entered(const Race *race, const Config *config) {
     for (int i = 0; i < race->count; i++)
@@ -29,30 +29,53 @@ static bool enter(Search *search, Race *race, const Config *config, Error *err) 
     return true;
 }
 
+/* Whether a finalist differs from this config only in knobs that a race cannot judge better than screening
+ * did. A long call is throttled in a race, which reorders kernels; a short one gains or loses by pdl in a
+ * graph. */
+static bool has_twin(const Race *race, const Point *point) {
+    for (const Trial *trial = race->trials; trial < race->trials + race->count; trial++) {
+        bool twin = true;
+        for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT && twin; knob++) {
+            bool counts = !knob->run_time || (point->sum_us < 2 * LONG_CALL_US && !knob_in(knob, HINT_KNOBS));
+            twin = !counts || knob_get(knob, &trial->config) == knob_get(knob, &point->config);
+        }
+        if (twin) return true;
+    }
+    return false;
+}
+
 static const Point *fastest_left(const Search *search, const Race *race, bool reproducible) {
     const Point *best = NULL;
     for (const Point *point = search->points; point < search->points + search->count; point++)
         if (point->sum_us < (best ? best->sum_us : INFINITY) &&
-            config_is_reproducible(&point->config) == reproducible && !is_entered(race, &point->config))
+            config_is_reproducible(&point->config) == reproducible && !has_twin(race, point))
             best = point;
     return best;
 }
 
+/* Screening launches in a stream, where pdl=exit costs less than in a graph, so the race must decide it. */
+static bool enter_with_early_pdl(Search *search, Race *race, const Point *leader, Error *err) {
+    const double doubtful_us = 1;
+    if (leader->config.pdl != PDL_EXIT || leader->sum_us > 2 * LONG_CALL_US) return true;
+    Config other = leader->config;
+    other.pdl = PDL_EARLY;
+    const Point *screened = search_find(search, &other);
+    if (pins_include(search->goal.pins, KNOB_OF(pdl)) ||
+        (screened && screened->sum_us > leader->sum_us + doubtful_us))
+        return true;
+    return enter(search, race, &other, err);
+}
+
 static bool enter_leaders(Search *search, Race *race, Error *err) {
     double limit_us = INFINITY;
-    for (int i = 0; i < REPRODUCIBLE_FINALISTS; i++) {
+    for (int i = 0; i < REPRODUCIBLE_FINALISTS && race->count < REPRODUCIBLE_FINALISTS; i++) {
         const Point *point = fastest_left(search, race, true);
         if (!point || point->sum_us > limit_us) break;
         limit_us = fmin(limit_us, point->sum_us * contention);
-        if (!enter(search, race, &point->config, err)) return false;
+        if (!enter(search, race, &point->config, err) ||
+            (i == 0 && !enter_with_early_pdl(search, race, point, err)))
+            return false;
     }
-    /* The leaders can all be one kernel under several run-time knobs; the best of another kind may overtake.
-     */
-    Pick kinds[2];
-    if (shortlist_take_diverse(&search->leaders, kinds, 2) == 2 &&
-        search_find(search, &kinds[1].config)->sum_us < limit_us &&
-        !enter(search, race, &kinds[1].config, err))
-        return false;
     const Point *atomic = fastest_left(search, race, false);
     return !atomic || atomic->sum_us > limit_us / sqrt(contention) ||
            enter(search, race, &atomic->config, err);

@@ -8,7 +8,13 @@
 
 const char *const strategy_names[STRATEGY_COUNT] = {"guided", "exhaustive", "reference"};
 
-enum { ROUND_COMPILES = 12, REFERENCE_SAMPLE = 2000, STRATA = 1 << 14, DRAWS_FOR_EACH_SAMPLE = 2000 };
+enum {
+    GUIDED_COMPILES = 8,
+    ROUND_COMPILES = 12,
+    REFERENCE_SAMPLE = 2000,
+    STRATA = 1 << 14,
+    DRAWS_FOR_EACH_SAMPLE = 2000
+};
 
 bool strategy_is_feasible(Strategy strategy, const Goal *goal, bool has_budget, Error *err) {
     if (strategy != STRATEGY_EXHAUSTIVE) {
@@ -109,7 +115,7 @@ static bool try_sample(Search *search, Sampler *sampler, int wanted, double limi
 
 /* How many built configs a round times: fewer where each takes long. */
 static int ready_quota(const Search *search) {
-    return (int)fmax(6, fmin(24, 30000 / (1000 + 2 * search->fastest.us)));
+    return (int)fmax(8, fmin(36, 42000 / (1000 + 2 * search->fastest.us)));
 }
 
 /* Rounds like this one, while each gains at least `gain`. */
@@ -144,12 +150,12 @@ static bool guided(Search *search, const Seeds *seeds, Error *err) {
         return false;
     if (search->fastest.us == 0 && !try_more_seeds(search, 4 * MODEL_SEEDS, err)) return false;
     Climber climber = {0};
-    Round broad = {3, ROUND_COMPILES, ready_quota(search), 1.1, true};
-    Round narrow = {2, ROUND_COMPILES, ready_quota(search), 1.02, true};
-    Round polish = {1, 0, ready_quota(search) / 2, 1.0, true};
-    return climb_round(search, &climber, broad, err) &&
-           climb_while_gaining(search, &climber, narrow, 2, 0.03, err) &&
-           climb_while_gaining(search, &climber, polish, 3, 0.005, err) &&
+    /* A kernel is judged at its best run-time knobs, before any compile is spent on its neighbours. */
+    Round settle = {6, 0, ready_quota(search), 1.04, true};
+    Round explore = {3, GUIDED_COMPILES, ready_quota(search) / 2, 1.0, true};
+    Round polish = {3, 0, ready_quota(search) / 2, 1.0, true};
+    return climb_round(search, &climber, settle, err) && climb_round(search, &climber, explore, err) &&
+           climb_while_gaining(search, &climber, polish, 3, 0.003, err) &&
            (isinf(search->seconds_allowed) || widen(search, &climber, seeds, err));
 }
 

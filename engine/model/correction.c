@@ -1,6 +1,7 @@
 #include "engine/model/correction.h"
 
 #include "base/numbers.h"
+#include "engine/model/costs.h"
 #include "engine/model/traffic.h"
 
 #include <math.h>
@@ -61,8 +62,6 @@ Features correction_features(const Problem *p, const Outline *o, const Gpu *gpu,
         misalignment(p->a.ld, p->dtype, o->repack_a), misalignment(p->b.ld, p->dtype, o->repack_b),
 
         scale(fmin(c->tile_group * c->cluster_m, (double)o->tiles_m)), c->pdl == PDL_EXIT || c->pdl == PDL_OFF, c->pdl == PDL_LATE,
-        c->evict_a == EVICT_FIRST, c->evict_a == EVICT_LAST, c->evict_b == EVICT_FIRST, c->evict_b == EVICT_LAST,
-        c->evict_d == EVICT_FIRST, c->evict_d == EVICT_LAST, c->l2_promotion == 0, c->l2_promotion == 2,
     }};
     /* clang-format on */
 #undef SHARE
@@ -72,10 +71,27 @@ static void apply_layer(const float *in, int count, const float weights[][WIDTH]
     for (int j = 0; j < WIDTH; j++)
         out[j] = weights[count][j];
     for (int i = 0; i < count; i++)
-        if (in[i] != 0) for (int j = 0; j < WIDTH; j++)
-            out[j] += in[i] * weights[i][j];
+        if (in[i] != 0)
+            for (int j = 0; j < WIDTH; j++)
+                out[j] += in[i] * weights[i][j];
     for (int j = 0; j < WIDTH; j++)
         out[j] = MAX(out[j], 0);
+}
+
+/* A search for the lowest prediction finds the network's errors first, and those are worst where trials are
+ * few. So each rare trait counts against a config. */
+static double doubt(const Problem *p, const Outline *o) {
+    const Config *c = &o->config;
+    int k_bytes = c->tile_k * dtype_bytes(o->spec.dtype);
+    int rare = (k_bytes > 512) + (k_bytes < 128 && p->k > c->tile_k && p->math != MATH_SPLIT) +
+               (c->stages < 3 && c->stages < o->k_tiles) + (c->stages == 1) + (c->blocks_per_sm > 2) +
+               (c->consumers > 3) + (c->teamwork == TEAM_COLS) +
+               (c->teamwork == TEAM_PINGPONG && o->units <= o->blocks) +
+               (o->footprint.accumulators > 192 && c->teamwork != TEAM_PINGPONG) +
+               2 * (c->grid == GRID_STREAM_K) + (MAX(c->tile_m, c->tile_n) > 256) +
+               (c->cluster_m * c->cluster_n > 2) + (c->cluster_m * c->cluster_n > 4) +
+               (c->smem_epilogue == STAGE_ACCUMULATOR) + spec_takes_tickets(&o->spec);
+    return 1 + 0.035 * rare;
 }
 
 Prediction model_predict(const Problem *problem, const Outline *outline, const Gpu *gpu) {
@@ -92,8 +108,10 @@ Prediction model_predict(const Problem *problem, const Outline *outline, const G
         float log_ratio = network.last[WIDTH][j];
         for (int i = 0; i < WIDTH; i++)
             log_ratio += second[i] * network.last[i][j];
-        *times[j] *= expf(log_ratio);
+        double corrected_us = *times[j] * expf(MAX(log_ratio, -0.25F));
+        *times[j] = fmax(corrected_us, p.term_us[TERM_DRAM] * 0.97) * doubt(problem, outline);
     }
+    if (outline->config.pdl == PDL_EXIT) p.graph_us += costs.exit_pdl_us;
     p.us = (p.graph_us + p.alone_us) / 2;
     return p;
 }

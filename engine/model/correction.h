@@ -3,7 +3,7 @@
 
 #include "engine/model/cost.h"
 
-enum { FEATURE_COUNT = 72 };
+enum { FEATURE_COUNT = 64 };
 
 typedef struct {
     float values[FEATURE_COUNT];

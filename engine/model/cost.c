@@ -20,8 +20,9 @@ static double latency_us(const Load *load, const double *term_us) {
     double round_trip = costs.l2_latency_us + (costs.dram_latency_us - costs.l2_latency_us) * dram_share;
     if (c->cluster_m * c->cluster_n > 1) round_trip += costs.multicast_latency_us;
     double trips = fmax(0, load->sm_units / load->neighbours * load->steps - c->stages);
-    double held_us = fmax(term_us[TERM_MATH], term_us[TERM_SMEM]) *
-                     (costs.stage_held_steps + (c->family == FAMILY_WGMMA ? c->mma_lag * costs.lag_held_steps : 0));
+    double held_us =
+        fmax(term_us[TERM_MATH], term_us[TERM_SMEM]) *
+        (costs.stage_held_steps + (c->family == FAMILY_WGMMA ? c->mma_lag * costs.lag_held_steps : 0));
     held_us += term_us[TERM_L2] * costs.load_held_steps;
     return (trips * round_trip + held_us / load->neighbours) / c->stages;
 }
@@ -41,8 +42,8 @@ static double store_rate(const Load *load) {
     rate /= 1 + costs.few_warps_share / load->outline->footprint.math_warps;
     if (aligned) return rate;
     return rate / (spec_shifts_n(spec) ? costs.interleaved_factor
-                   : c->swap     ? costs.unaligned_swapped_factor
-                                 : costs.unaligned_staged_factor);
+                   : c->swap           ? costs.unaligned_swapped_factor
+                                       : costs.unaligned_staged_factor);
 }
 
 /* For one unit. Splits in a cluster each finish a slice of the tile. */
@@ -82,7 +83,9 @@ static double reduction_us(const Load *load) {
     case REDUCTION_SERIAL: return us + (parts - 1) * (costs.turn_us + 2 * pass_us);
     case REDUCTION_ATOMIC:
         return us + costs.atomic_us + cycles_us(load, bytes / costs.atomic_rate) + 2 * pass_us;
-    default: return us + costs.last_us + parts * (pass_us + costs.last_part_us) + costs.last_write_passes * pass_us;
+    default:
+        return us + costs.last_us + parts * (pass_us + costs.last_part_us) +
+               costs.last_write_passes * pass_us;
     }
 }
 
@@ -98,7 +101,8 @@ static double finish_us(const Load *load) {
 /* From the launch until the first stage has arrived. */
 static double launch_us(const Load *load) {
     const Footprint *f = &load->outline->footprint;
-    return costs.launch_us + (f->cluster > 1 ? costs.cluster_launch_us + f->cluster * costs.peer_launch_us : 0) +
+    return costs.launch_us +
+           (f->cluster > 1 ? costs.cluster_launch_us + f->cluster * costs.peer_launch_us : 0) +
            load->config->stages * costs.stage_start_us +
            cycles_us(load, (load->a.cycles + load->b.cycles) * costs.first_stage_share);
 }
@@ -107,7 +111,8 @@ static double launch_us(const Load *load) {
 static double graph_gap_us(const Load *load) {
     if (load->config->pdl == PDL_OFF) return costs.no_pdl_us;
     if (load->config->pdl == PDL_EXIT) return 0;
-    double room = load->gpu->sm_count * (load->gpu->smem_per_sm / (load->outline->footprint.smem_bytes + 1024));
+    double room =
+        load->gpu->sm_count * (load->gpu->smem_per_sm / (load->outline->footprint.smem_bytes + 1024));
     /* Where there is room, two of the next call's blocks may settle on one SM and leave another empty. */
     return 2 * load->running > room ? -costs.crowded_overlap_us : -costs.roomy_overlap_us;
 }
@@ -130,8 +135,8 @@ static double side_by_side(double a, double b, double power) {
 static double combine(const Load *load, const double *term_us, double gpc_us, double dram_us) {
     const Config *c = load->config;
     double compute = side_by_side(term_us[TERM_MATH], term_us[TERM_SMEM], costs.compute_power);
-    double loads = side_by_side(side_by_side(term_us[TERM_L2], gpc_us, costs.load_power), term_us[TERM_LATENCY],
-                                costs.load_power);
+    double loads = side_by_side(side_by_side(term_us[TERM_L2], gpc_us, costs.load_power),
+                                term_us[TERM_LATENCY], costs.load_power);
     double loop = side_by_side(compute, loads, costs.overlap_power);
     double between = term_us[TERM_EPILOGUE] + term_us[TERM_REDUCTION];
     double last = between / ceil(load->sm_units);
@@ -162,6 +167,8 @@ static Prediction matmul_predict(const Problem *problem, const Outline *outline,
     Prediction p = {.waves = (double)outline->units / load.running};
     double *us = p.term_us, sm_steps = load.sm_units * load.steps;
     us[TERM_MATH] = cycles_us(&load, sm_steps * fmax(step.math_cycles, costs.step_cycles));
+    if (c->family == FAMILY_WGMMA)
+        us[TERM_MATH] *= 1 + costs.throttle_share * us[TERM_MATH] / (us[TERM_MATH] + costs.throttle_us);
     us[TERM_SMEM] = cycles_us(&load, sm_steps * step.smem_cycles);
     us[TERM_L2] = traffic_sm_us(&load);
     us[TERM_GPC] = traffic_gpc_us(&load, true);
@@ -171,10 +178,12 @@ static Prediction matmul_predict(const Problem *problem, const Outline *outline,
     us[TERM_REDUCTION] = (outline->stream_tiles > 0 ? 1 : load.sm_units) * reduction_us(&load);
     us[TERM_LAUNCH] = launch_us(&load);
 
-    double finish = finish_us(&load), repack = repack_us(outline, gpu), chunks = (double)MAX(outline->chunks, 1);
+    double finish = finish_us(&load), repack = repack_us(outline, gpu),
+           chunks = (double)MAX(outline->chunks, 1);
     bool idle = c->pdl == PDL_OFF || c->pdl == PDL_EXIT || finish > 0 || repack > 0;
-    double graph_us = combine(&load, us, idle ? us[TERM_GPC] : traffic_gpc_us(&load, false), traffic_dram_us(&load, true)) +
-                      graph_gap_us(&load) + (idle ? 0 : doubling_us(&load, us));
+    double graph_us =
+        combine(&load, us, idle ? us[TERM_GPC] : traffic_gpc_us(&load, false), traffic_dram_us(&load, true)) +
+        graph_gap_us(&load) + (idle ? 0 : doubling_us(&load, us));
     p.graph_us = chunks * (graph_us + finish) + repack;
     p.alone_us = chunks * (combine(&load, us, us[TERM_GPC], us[TERM_DRAM]) + finish) + repack;
     if (c->pdl == PDL_EARLY || c->pdl == PDL_LATE) p.alone_us += costs.early_alone_us;

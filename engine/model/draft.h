@@ -5,6 +5,7 @@
 
 #define TILE_KNOBS (KNOB_BIT(family) | KNOB_BIT(tile_m) | KNOB_BIT(tile_n) | KNOB_BIT(swap))
 #define TEAM_KNOBS (KNOB_BIT(consumers) | KNOB_BIT(teamwork) | KNOB_BIT(warps_m) | KNOB_BIT(warps_n))
+#define HINT_KNOBS (KNOB_BIT(evict_a) | KNOB_BIT(evict_b) | KNOB_BIT(evict_d) | KNOB_BIT(l2_promotion))
 /* How tiles and their K are shared among blocks, given the number of splits. */
 #define GRID_KNOBS                                                                                           \
     (KNOB_BIT(reduction) | KNOB_BIT(cluster_k) | KNOB_BIT(grid) | KNOB_BIT(cluster_m) | KNOB_BIT(cluster_n))

@@ -42,10 +42,13 @@ static bool is_pointless(const Mover *mover, int value) {
     if (pins_include(mover->goal->pins, mover->knob)) return false;
     if (mover->knob == KNOB_OF(tile_group)) {
         int64_t rows = CEIL_DIV(p->m, (int64_t)c->tile_m * c->cluster_m);
-        return !c->interleave && (MIN(value, c->tile_group) >= rows || value / 2 >= rows || p->n <= c->tile_n);
+        return !c->interleave &&
+               (MIN(value, c->tile_group) >= rows || value / 2 >= rows || p->n <= c->tile_n);
     }
-    if (mover->knob == KNOB_OF(load_a)) return value == LOAD_REPACK && p->a.ld * dtype_bytes(p->dtype) % 128 == 0;
-    if (mover->knob == KNOB_OF(load_b)) return value == LOAD_REPACK && p->b.ld * dtype_bytes(p->dtype) % 128 == 0;
+    if (mover->knob == KNOB_OF(load_a))
+        return value == LOAD_REPACK && p->a.ld * dtype_bytes(p->dtype) % 128 == 0;
+    if (mover->knob == KNOB_OF(load_b))
+        return value == LOAD_REPACK && p->b.ld * dtype_bytes(p->dtype) % 128 == 0;
     if (mover->knob == KNOB_OF(pdl)) return value == PDL_OFF;
     return mover->knob == KNOB_OF(smem_swizzle) && value == OFF;
 }
@@ -57,8 +60,11 @@ static bool move_to(const Mover *mover, int value) {
     if (is_pointless(mover, value)) return false;
     knob_set(knob, &config, value);
     if (knob_in(knob, KNOB_BIT(teamwork))) /* it has no effect on one consumer */
-        return offer(mover, config, KNOB_BIT(consumers) | KNOB_BIT(mma_lag) | KNOB_BIT(stages) | (value == TEAM_PINGPONG ? KNOB_BIT(grid) : 0));
-    if (knob_in(knob, KNOB_BIT(consumers))) return offer(mover, config, KNOB_BIT(teamwork) | KNOB_BIT(mma_lag) | KNOB_BIT(stages));
+        return offer(mover, config,
+                     KNOB_BIT(consumers) | KNOB_BIT(mma_lag) | KNOB_BIT(stages) |
+                         (value == TEAM_PINGPONG ? KNOB_BIT(grid) : 0));
+    if (knob_in(knob, KNOB_BIT(consumers)))
+        return offer(mover, config, KNOB_BIT(teamwork) | KNOB_BIT(mma_lag) | KNOB_BIT(stages));
     if (knob_in(knob, KNOB_BIT(split_k)) && mover->from->split_k == 1)
         return offer(mover, config, GRID_KNOBS | KNOB_BIT(stages));
     bool moved = offer_settled(mover, config);
@@ -122,7 +128,8 @@ void moves_visit(const Goal *goal, const Config *from, KnobSet movable, MoveVisi
         if (!knob_in(knob, movable & ~KNOB_BIT(family)) || !knob_applies(knob, from->family)) continue;
         Mover mover = {goal, from, knob, visit, context};
         KnobValues choices = pins_values(goal->pins, knob);
-        if (knob->names || pins_include(goal->pins, knob) || knob == KNOB_OF(tile_group) || knob == KNOB_OF(mma_lag)) {
+        if (knob->names || pins_include(goal->pins, knob) || knob == KNOB_OF(tile_group) ||
+            knob == KNOB_OF(mma_lag)) {
             for (int i = 0; i < choices.count; i++)
                 move_to(&mover, choices.values[i]);
         } else {

@@ -31,10 +31,12 @@ typedef struct {
 } Climb;
 
 static void note_move(void *context, const Knob *knob, const Pick *move) {
-    (void)knob;
     Climb *climb = context;
-    shortlist_add(climb->list, move);
-    if (move->us < 0.998 * climb->best.us) climb->best = *move;
+    /* A smaller gain is as likely the model's error, and the usual value is more often compiled already. */
+    bool gains = move->us < climb->best.us * (knob->run_time ? 0.998 : 0.99);
+    if (gains) climb->best = *move;
+    if (gains || config_niche(&move->config) != config_niche(&climb->best.config))
+        shortlist_add(climb->list, move);
 }
 
 /* Climbs by the model, a knob at a time, and leaves all that it passes in the list. */
@@ -62,25 +64,38 @@ static void seed_at_random(const Goal *goal, Shortlist *list) {
     }
 }
 
+/* Only where TMA cannot read an operand in place can mma beat wgmma. */
+static bool problem_is_unaligned(const Problem *p) {
+    return MIN(p->a.align, p->b.align) < 16 ||
+           (p->a.ld | p->b.ld | p->a.batch_stride | p->b.batch_stride) * dtype_bytes(p->dtype) % 16;
+}
+
 int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
     if (!plan_supports(goal->problem, goal->gpu, err)) return 0;
     Shortlist list;
     list.count = 0;
-    list.refusal = (Error){ERR_NONE, "no family has a tile for it"};
+    list.refusal = (Error){ERR_NONE, ""};
     KnobValues families = pins_values(goal->pins, KNOB_OF(family));
     if (goal->problem->kind == PROBLEM_REDUCTION) reduction_seed(goal, &list);
     for (int i = 0; i < families.count && goal->problem->kind == PROBLEM_MATMUL; i++)
-        family_model(families.values[i])->seed(goal, &list);
+        if (list.count == 0 || families.values[i] != FAMILY_MMA ||
+            pins_include(goal->pins, KNOB_OF(family)) || problem_is_unaligned(goal->problem))
+            family_model(families.values[i])->seed(goal, &list);
     if (list.count == 0) seed_at_random(goal, &list);
     if (list.count == 0) {
+        /* The plainest config's fault is the one that comes from the user's pins. */
+        Family family = goal->problem->kind == PROBLEM_REDUCTION ? FAMILY_SIMT : (Family)families.values[0];
+        if (draft_finish(goal, config_default(family), ALL_KNOBS, picks, &list.refusal)) return 1;
         error_format(err, ERR_ILLEGAL, "no config is legal: %s", list.refusal.text);
         return 0;
     }
 
+    /* Seeds have the right team already, and the model knows nothing of hints to L2. */
+    const KnobSet settled = TILE_KNOBS | KNOB_BIT(teamwork) | KNOB_BIT(smem_epilogue) | HINT_KNOBS;
     Pick starts[MAX_REFINED];
-    int count = shortlist_take_diverse(&list, starts, MIN(capacity + 5, MAX_REFINED));
+    int count = shortlist_take_diverse(&list, starts, MIN(capacity + 3, MAX_REFINED));
     for (int i = 0; i < count; i++)
-        refine(goal, starts[i], ALL_KNOBS & ~TILE_KNOBS, 2, &list);
+        refine(goal, starts[i], ALL_KNOBS & ~settled, 2, &list);
     return shortlist_take_diverse(&list, picks, capacity);
 }
 
@@ -96,6 +111,7 @@ bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *e
         config.split_k = MAX(2, draft_filling_split(goal, &config) / config.cluster_k) * config.cluster_k;
         if (draft_finish(goal, config, 0, pick, err)) shortlist_add(&list, pick);
     }
+    config.interleave = OFF;
     if (list.count == 0) shortlist_add_tile(&list, goal, config, GRID_KNOBS | KNOB_BIT(stages));
     if (list.count == 0) shortlist_add_tile(&list, goal, config, ALL_KNOBS & ~TILE_KNOBS);
     return shortlist_take_diverse(&list, pick, 1) == 1 ||

@@ -8,8 +8,9 @@
 
 enum { GPC_SMS = 16, LINE_BYTES = 128 };
 
-/* One operand's tile in one step. An SM asks for it a row at a time, and a row costs it more where it straddles
- * two lines of L2, and more still where it hangs over the matrix's edge and must be filled with zeros. */
+/* One operand's tile in one step. An SM asks for it a row at a time, and a row costs it more where it
+ * straddles two lines of L2, and more still where it hangs over the matrix's edge and must be filled with
+ * zeros. */
 static TileLoad tile_load(const Load *load, bool is_a) {
     const Outline *o = load->outline;
     const Config *c = load->config;
@@ -18,7 +19,10 @@ static TileLoad tile_load(const Load *load, bool is_a) {
     double row_bytes = power_of_two_dividing((k_major ? c->tile_k : side) * element, LINE_BYTES);
     int64_t pitch = (is_a ? load->problem->a.ld : load->problem->b.ld) * element;
     bool straddles = !(is_a ? o->repack_a : o->repack_b) && pitch % (int)row_bytes;
-    double straddle = !straddles ? 0 : pitch % SECTOR_BYTES ? 1 : pitch % 64 ? costs.sector_straddle_share : costs.half_straddle_share;
+    double straddle = !straddles             ? 0
+                      : pitch % SECTOR_BYTES ? 1
+                      : pitch % 64           ? costs.sector_straddle_share
+                                             : costs.half_straddle_share;
 
     double whole = (double)side * c->tile_k * element * spec_pieces(&o->spec);
     double across = (is_a ? load->rows : load->cols) / side;
@@ -28,7 +32,8 @@ static TileLoad tile_load(const Load *load, bool is_a) {
     double outside = 1 - across + (edge - (1 - across)) * costs.edge_wait_share / ceil(load->sm_units);
     double row_cycles = costs.row_cycles + row_bytes / costs.sm_load_rate + straddle * costs.straddle_cycles;
     double outside_cycles = k_major ? costs.outside_row_cycles : costs.outside_column_cycles;
-    if (c->family == FAMILY_WGMMA) row_cycles += outside * (outside_cycles - row_cycles) + (1 - deep) * costs.outside_depth_cycles;
+    if (c->family == FAMILY_WGMMA)
+        row_cycles += outside * (outside_cycles - row_cycles) + (1 - deep) * costs.outside_depth_cycles;
     double waste = straddle * costs.straddle_waste + costs.short_row_waste * (LINE_BYTES / row_bytes - 1);
     return (TileLoad){whole * across * deep * (1 + waste), whole / row_bytes * row_cycles, outside};
 }
@@ -41,7 +46,8 @@ Load load_of(const Problem *problem, const Outline *o, const Gpu *gpu) {
     if (o->config.grid == GRID_TILES)
         load.sm_units = ceil(units / sms);
     else if (o->stream_tiles > 0)
-        load.sm_units = units / load.running * load.neighbours;
+        load.sm_units =
+            ceil(units * (double)o->k_tiles / load.running) / (double)o->k_tiles * load.neighbours;
     else
         load.sm_units = ceil(units / load.running) * load.neighbours;
     load.steps = ceil((double)o->k_tiles / o->config.split_k);
@@ -77,7 +83,8 @@ static Patch patch_of(const Load *load, double units) {
 
 /* Blocks that share out K are at different depths of it, and so have no lines in common. */
 static double streamed_share(const Load *load) {
-    return (double)(load->outline->stream_tiles * load->outline->footprint.cluster) / (double)MAX(load->outline->units, 1);
+    return (double)(load->outline->stream_tiles * load->outline->footprint.cluster) /
+           (double)MAX(load->outline->units, 1);
 }
 
 /* The share of `draws` from `choices` that are not repeats. */
@@ -108,7 +115,7 @@ double traffic_gpc_us(const Load *load, bool idle) {
     missed += (1 - missed) * streamed_share(load);
     double bytes = load->a.bytes / c->cluster_n * (a_share + (1 - a_share) * missed) +
                    load->b.bytes / c->cluster_m * (b_share + (1 - b_share) * missed);
-    double waves = fmax(1, (double)o->units / load->running);
+    double waves = (double)o->units / load->running;
     return cycles_us(load, waves * blocks * load->steps * bytes / costs.gpc_rate);
 }
 
@@ -123,12 +130,14 @@ static double reread_bytes(const Load *load) {
     /* Blocks drift apart over a long K, until what one has loaded is gone before the next asks for it. */
     double drift = costs.drift_share + costs.stream_k_drift_share * streamed_share(load);
     double drifted = drift * fmin(1, (tiles_m * a + tiles_n * b) / room) *
-                     (tiles_m * a * (tiles_n / load->config->cluster_n - 1) + tiles_n * b * (tiles_m / load->config->cluster_m - 1));
+                     (tiles_m * a * (tiles_n / load->config->cluster_n - 1) +
+                      tiles_n * b * (tiles_m / load->config->cluster_m - 1));
     if (load->running >= tiles_m * tiles_n) return drifted;
     Patch wave = patch_of(load, load->running);
     double a_lost = fmin(1, fmax(0, (wave.rows * a + wave.cols * b) / room - 1));
     double b_lost = fmin(1, fmax(0, (wave.rows * a + tiles_n * b) / room - 1));
-    return drifted + costs.reread_share * (tiles_m * a * a_lost * (tiles_n / wave.cols - 1) + tiles_n * b * b_lost * (tiles_m / wave.rows - 1));
+    return drifted + costs.reread_share * (tiles_m * a * a_lost * (tiles_n / wave.cols - 1) +
+                                           tiles_n * b * b_lost * (tiles_m / wave.rows - 1));
 }
 
 /* A call on its own leaves the last of D in L2, and an operand that was just repacked is still there. */

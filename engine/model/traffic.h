@@ -15,11 +15,11 @@ typedef struct {
     const Outline *outline;
     const Config *config;
     const Gpu *gpu;
-    double running;          /* blocks at once */
-    double neighbours;       /* of them on the busiest SM */
-    double sm_units;         /* units of work on that SM */
-    double steps;            /* K tiles in a unit */
-    double rows, cols;       /* of the average tile, without what hangs over the edge */
+    double running;    /* blocks at once */
+    double neighbours; /* of them on the busiest SM */
+    double sm_units;   /* units of work on that SM */
+    double steps;      /* K tiles in a unit */
+    double rows, cols; /* of the average tile, without what hangs over the edge */
     TileLoad a, b;
 } Load;
 

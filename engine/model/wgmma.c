@@ -34,8 +34,10 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
     double math = instructions * fmax(each * costs.wgmma_burst_factor, costs.wgmma_issue_cycles);
     bool lone = c->consumers == 1 || c->teamwork == TEAM_PINGPONG;
     if (outline->spec.promotes) math *= 1 + costs.wgmma_promote_share * (lone ? 3 : 1) * 4 / depth;
-    if (lone) math += c->mma_lag ? costs.wgmma_lone_cycles : costs.wgmma_drain_cycles;
-    else if (c->mma_lag) math += costs.wgmma_step_cycles;
+    if (lone)
+        math += c->mma_lag ? costs.wgmma_lone_cycles : costs.wgmma_drain_cycles;
+    else if (c->mma_lag)
+        math += costs.wgmma_step_cycles;
 
     double read = instructions * (costs.wgmma_row_reads * INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
     double filled = costs.smem_fill_share * outline->footprint.stage_bytes;
@@ -58,9 +60,12 @@ static void derive_grid(const Goal *goal, Config *c, KnobSet open) {
     int64_t tiles = draft_tiles(p, c);
     bool many_waves = tiles * c->split_k > (int64_t)goal->gpu->sm_count * c->blocks_per_sm;
     bool loops = c->teamwork == TEAM_PINGPONG || (!(open & KNOB_BIT(grid)) && c->grid != GRID_TILES);
-    bool fits_cluster = c->split_k <= (tiles <= 4 ? 16 : 8) && !loops && (open & KNOB_BIT(cluster_k) || c->cluster_k == 1);
+    bool fits_cluster =
+        c->split_k <= (tiles <= 4 ? 16 : 8) && !loops && (open & KNOB_BIT(cluster_k) || c->cluster_k == 1);
     DERIVE(c, open, reduction, fits_cluster ? REDUCTION_CLUSTER : REDUCTION_LAST);
-    DERIVE(c, open, cluster_k, loops || c->split_k <= 8 || c->reduction != REDUCTION_LAST ? 1 : power_of_two_dividing(c->split_k, 4));
+    DERIVE(c, open, cluster_k,
+           loops || c->split_k <= 8 || c->reduction != REDUCTION_LAST ? 1
+                                                                      : power_of_two_dividing(c->split_k, 4));
     DERIVE(c, open, grid, loops || (many_waves && c->split_k == 1) ? GRID_EVEN : GRID_TILES);
 
     /* One wave shares its loads within each GPC anyway. Past that, two blocks share the larger operand, where
@@ -90,6 +95,12 @@ static void derive(const Goal *goal, Config *c, KnobSet open) {
     DERIVE(c, open, blocks_per_sm, 1);
     derive_team(c, open);
     derive_grid(goal, c, open);
+    /* An operand that is read only once should make way for the other. */
+    const Problem *p = goal->problem;
+    bool streams_a = p->n <= 2 * (int64_t)c->tile_n && p->m > 4 * p->n,
+         streams_b = p->m <= 2 * (int64_t)c->tile_m && p->n > 4 * p->m;
+    DERIVE(c, open, evict_a, streams_a ? EVICT_FIRST : EVICT_NORMAL);
+    DERIVE(c, open, evict_b, streams_b ? EVICT_FIRST : EVICT_NORMAL);
     DERIVE(c, open, mma_lag, c->consumers == 1 || c->teamwork == TEAM_PINGPONG);
     bool in_cluster = c->split_k > 1 && (c->reduction == REDUCTION_CLUSTER || c->cluster_k > 1);
     DERIVE(c, open, smem_epilogue, STAGE_OUTPUT);

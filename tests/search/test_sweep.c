@@ -173,6 +173,7 @@ static void a_faster_atomic_config_is_stored_beside_the_winner(void **state) {
     Fixture *f = *state;
     f->fake->true_us = atomics_win_us;
     add(f, 64, 64, 65536, 1);
+    f->options.pins = pins_of("reduction=last,atomic");
     sweep(f, 1, 0);
     Entry entry = stored(f, 0);
     assert_true(entry.best.present && config_is_reproducible(&entry.best.config));
