@@ -295,7 +295,7 @@ static void a_partial_sum_in_fp16_is_exposed_at_any_depth(void **state) {
     for (int64_t k = 1 << 10; k <= 1 << 20; k *= 32) {
         Problem problem = problem_matmul(64, 64, k, "TN", DTYPE_FP16);
         Case test = case_with(problem, "family=mma split_k=1 tile_m=64 tile_n=64 tile_k=64 stages=3");
-        Verdict honest, rounded;
+        Verdict honest = {0}, rounded = {0};
         EXPECT(testbed_open(&bed, &test, &gpu_test_options, &err) &&
                check_probes(&bed.operands, &bed.candidate.runner, SET_HARD, &honest, &err));
         if (honest.wrong) fail_msg("K=%lld: %s", (long long)k, honest.reason);
