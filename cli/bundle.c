@@ -26,8 +26,8 @@ static bool run(CommandLine *line, Error *err) {
     int kernel_count;
     bool ok = bundle_make(tuned, &gpu, folder, report_failure, &kernel_count, err);
     if (ok)
-        fprintf(stderr, "mmtune: wrote %d entries and %d kernels to %s\n", tuned_count(tuned), kernel_count,
-                folder);
+        fprintf(stderr, "mmtune: wrote %d entr%s and %d kernels to %s\n", tuned_count(tuned),
+                tuned_count(tuned) == 1 ? "y" : "ies", kernel_count, folder);
     tuned_destroy(tuned);
     return ok;
 }

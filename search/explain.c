@@ -51,18 +51,37 @@ static void write_time(const Goal *goal, const Prediction *prediction, FILE *out
     fputc('\n', out);
 }
 
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* A split is cut to the K tiles that there are, and an unsplit kernel has no reduction. */
+static void write_adjusted(const Pins *pins, const Config *config, FILE *out) {
+    for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
+        if (!pins_include(pins, knob)) continue;
+        KnobValues asked = pins_values(pins, knob);
+        int value = knob_get(knob, config);
+        bool kept = false;
+        for (int i = 0; i < asked.count; i++)
+            kept = kept || asked.values[i] == value;
+        if (!kept)
+            fprintf(out, "adjusted       %s=%s: what --set asks for comes to the same kernel here\n",
+                    knob->name, knob_format(knob, value).text);
+    }
+}
+
 static void write_tiles(const Outline *o, FILE *out) {
     const Config *c = &o->config;
     if (o->spec.kind == KERNEL_REDUCTION) {
         fprintf(out, "tiles          %" PRId64 " of results; %" PRId64 " steps each, in %d split%s\n",
-                o->tiles_n, o->k_tiles, c->split_k, c->split_k == 1 ? "" : "s");
+                o->tiles_n, o->k_tiles, c->split_k, plural(c->split_k));
         return;
     }
     double covered = (double)o->tiles_m * c->tile_m * (double)o->tiles_n * c->tile_n;
     fprintf(
-        out, "tiles          %" PRId64 " x %" PRId64 ", %.0f%% padding; %" PRId64 " K tiles in %d split%s\n",
+        out, "tiles          %" PRId64 " x %" PRId64 ", %.0f%% padding; %" PRId64 " K tile%s in %d split%s\n",
         o->tiles_m, o->tiles_n, 100 * fmax(0, 1 - (double)o->chunk_m * (double)o->chunk_n / fmax(covered, 1)),
-        o->k_tiles, c->split_k, c->split_k == 1 ? "" : "s");
+        o->k_tiles, plural(o->k_tiles), c->split_k, plural(c->split_k));
 }
 
 static void write_geometry(const Goal *goal, const Outline *o, double waves, FILE *out) {
@@ -70,14 +89,14 @@ static void write_geometry(const Goal *goal, const Outline *o, double waves, FIL
     write_tiles(o, out);
     fprintf(out,
             "waves          %.2f: %" PRId64
-            " blocks of %d threads, in clusters of %d, on %d SMs that each fit %d\n",
-            waves, o->blocks, f->threads, f->cluster, goal->gpu->sm_count, f->resident);
+            " block%s of %d threads, in clusters of %d, on %d SMs that each fit %d\n",
+            waves, o->blocks, plural(o->blocks), f->threads, f->cluster, goal->gpu->sm_count, f->resident);
     fprintf(out, "shared memory  %d of %d bytes", f->smem_bytes, goal->gpu->smem_per_block);
     if (f->stage_bytes) fprintf(out, ", with %d stages of %d", o->config.stages, f->stage_bytes);
     fprintf(out, "\nworkspace      %" PRId64 " bytes", o->workspace_bytes);
     if (o->repack_a || o->repack_b)
         fprintf(out, "; %s repacked first", !o->repack_b ? "A is" : o->repack_a ? "A and B are" : "B is");
-    if (o->chunks > 1) fprintf(out, ", in %" PRId64 " chunks", o->chunks);
+    if (o->chunks > 1) fprintf(out, ", in %" PRId64 " chunks (tiles and waves are those of one)", o->chunks);
     fputc('\n', out);
 }
 
@@ -122,6 +141,7 @@ bool explain_summary(const Goal *goal, const Config *config, FILE *out, Error *e
     Prediction prediction = model_predict(goal->problem, &outline, goal->gpu);
     fprintf(out, "problem        %s on %s\n", problem_label(goal->problem).text, goal->gpu->model);
     fprintf(out, "config         %s\n", config_format(&outline.config).text);
+    write_adjusted(goal->pins, &outline.config, out);
     write_time(goal, &prediction, out);
     write_geometry(goal, &outline, prediction.waves, out);
     write_registers(&outline, out);
