@@ -3,10 +3,11 @@
 #include "base/numbers.h"
 
 Run run_of_fragment(const Fragment *f, const Work *work, int v, int limit) {
+    int tile_align = power_of_two_dividing(f->values->ir->geometry.tile_cols, limit);
     Run run = {.row = plus(plus(work->row, f->warp_row), plus(f->lane_row, f->rows[v])),
                .col = plus(plus(work->col, f->warp_col), plus(f->lane_col, f->cols[v])),
                .held = f->lane_holds,
-               .count = fragment_run(f, v, limit)};
+               .count = fragment_run(f, v, tile_align)};
     for (int plane = 0; plane < f->planes; plane++)
         for (int i = 0; i < run.count; i++)
             run.values[plane][i] = fragment_value(f, plane, v + i);

@@ -105,14 +105,3 @@ ReductionExtent reduction_extent(const Problem *problem);
 int64_t reduction_steps(const Problem *problem, const Config *config);
 int64_t reduction_steps_in_row(const Problem *problem, const Config *config);
 int reduction_tile_results(Axis axis, const Config *config);
-
-/* How one launch covers an m x n x batch part of D. Tiles here are whole clusters' tiles. */
-typedef struct {
-    int64_t tiles_m, tiles_n;
-    int splits; /* that combine in device memory */
-    int64_t units, clusters, stream_tiles;
-    int64_t counters, partial_bytes;
-} Launching;
-
-Launching outline_launching(const Outline *outline, const Geometry *geometry, const Gpu *gpu, int64_t m,
-                            int64_t n, int64_t batch);

@@ -41,8 +41,9 @@ Matrix matrix_repacked(const Matrix *x, const KernelSpec *reader, int64_t worksp
 
 int64_t matrix_repacked_bytes(const Matrix *x, const KernelSpec *reader) {
     Matrix copy = matrix_repacked(x, reader, 0);
-    int64_t bytes = copy.storage.ld * matrix_lines(&copy) * copy.layers * dtype_bytes(copy.dtype);
-    return ROUND_UP(bytes, WORKSPACE_ALIGN);
+    /* The matrices of a batch may overlap, so their copies can be far larger than the operand's span. */
+    double layer_bytes = (double)(copy.storage.ld * matrix_lines(&copy) * dtype_bytes(copy.dtype));
+    return workspace_extent(layer_bytes * (double)copy.layers);
 }
 
 static int storage_alignment(const Problem *p, const Storage *s) {

@@ -44,6 +44,11 @@ static inline int64_t repacked_side(int64_t side, int planes) {
  * it. */
 int output_alignment(const Problem *problem);
 
+/* Rounded up as the workspace is laid out, and cut off far beyond any limit so that sums cannot overflow. */
+static inline int64_t workspace_extent(double bytes) {
+    return ROUND_UP((int64_t)MIN(bytes, 0x1p60), WORKSPACE_ALIGN);
+}
+
 /* Of the splits' sums that reduction=separate leaves in the workspace. */
 static inline Storage partial_storage(int64_t rows, int64_t cols) {
     return (Storage){.ld = ROUND_UP(cols, 4), .batch_stride = rows * ROUND_UP(cols, 4), .align = 16};

@@ -1,26 +1,12 @@
 #include "engine/plan/outline.h"
 
 #include "base/numbers.h"
-#include "engine/plan/geometry.h"
 #include "engine/plan/interleave.h"
+#include "engine/plan/launching.h"
+#include "engine/plan/maps.h"
 #include "engine/plan/operand.h"
 
-enum { MAX_CHUNKS = 16384, RESERVED_SMEM_BYTES = 1024, MAX_RESIDENT = 32 };
-/* Chunks start at multiples of this, so they are as aligned as the whole. */
-enum { CHUNK_STEP = 16 };
-#define MAX_REPACK_BYTES (8LL << 30) /* a repack counts its chunks in 30 bits */
-
-int cluster_usable_sms(const Gpu *gpu, int cluster) {
-    /* What cuOccupancyMaxActiveClusters implies of the 132-SM Hopper parts; 8 SMs take only pairs. */
-    static const int hopper_gpcs[] = {18, 18, 16, 16, 16, 16, 16, 8};
-    if (cluster <= 2) return gpu->sm_count / cluster * cluster;
-    /* Elsewhere, GPCs of up to 18 SMs, in pairs, as equal as can be. */
-    int gpcs = CEIL_DIV(gpu->sm_count, 18), pairs = gpu->sm_count / 2, usable = 0;
-    for (int i = 0; i < gpcs; i++)
-        usable += (gpu->sm_count == 132 ? hopper_gpcs[i] : 2 * (pairs / gpcs + (i < pairs % gpcs))) /
-                  cluster * cluster;
-    return MAX(usable, cluster);
-}
+enum { RESERVED_SMEM_BYTES = 1024, MAX_RESIDENT = 32 };
 
 bool plan_supports(const Problem *p, const Gpu *gpu, Error *err) {
     if (p->kind == PROBLEM_REDUCTION && dtype_bytes(p->dtype) == 1)
@@ -156,6 +142,8 @@ static bool outline_kernel(const Problem *p, const Config *config, const Gpu *gp
     *o = (Outline){0};
     if (!plan_supports(p, gpu, err) || !settle_config(p, config, o, err)) return false;
     make_spec(p, gpu, options, o);
+    if (o->config.family == FAMILY_WGMMA && !maps_can_stride(p))
+        return error_set(err, ERR_ILLEGAL, "family=wgmma needs batch strides below 2^40 bytes");
     if (o->config.interleave && !interleave_outline(p, o, err)) return false;
     if (spec_leaves_partials(&o->spec)) {
         if (p->kind == PROBLEM_REDUCTION || epilogue_has(&p->epilogue, STEP_SWIGLU))
@@ -167,118 +155,13 @@ static bool outline_kernel(const Problem *p, const Config *config, const Gpu *gp
     return geometry_compute(&o->spec, g, err) && fit_on_sm(gpu, &o->config, &g->footprint, err);
 }
 
-Launching outline_launching(const Outline *o, const Geometry *g, const Gpu *gpu, int64_t m, int64_t n,
-                            int64_t batch) {
-    const Config *c = &o->config;
-    int cluster = g->footprint.cluster;
-    int classes = MAX(1, o->spec.row_classes);
-    int most_shift = spec_shifts_n(&o->spec) ? interleave_most_shift(&o->spec) : 0;
-    Launching l = {.tiles_m = CEIL_DIV(m / classes, (int64_t)g->tile_rows * c->cluster_m) * classes,
-                   .tiles_n = CEIL_DIV(n + most_shift, (int64_t)g->tile_cols * c->cluster_n),
-                   .splits = c->split_k / o->spec.cluster_k};
-    double units = (double)l.tiles_m * (double)l.tiles_n * (double)batch * l.splits;
-    l.units = (int64_t)MIN(units, 2.0 * MAX_EXTENT);
-
-    int64_t slots = MAX(1, cluster_usable_sms(gpu, cluster) * c->blocks_per_sm / cluster);
-    l.clusters = c->grid == GRID_TILES ? l.units : c->grid == GRID_STREAM_K ? slots : MIN(slots, l.units);
-    if (c->grid == GRID_EVEN && l.units) l.clusters = CEIL_DIV(l.units, CEIL_DIV(l.units, slots));
-    if (c->grid == GRID_STREAM_K) {
-        /* A thin last wave would give each tile many peers, so it is shared out with the wave before. */
-        int64_t last_wave = l.units % slots;
-        l.stream_tiles =
-            last_wave == 0 || 2 * last_wave >= slots ? last_wave : MIN(l.units, last_wave + slots);
-    }
-    if (!o->spec.global_split) return l;
-    if (spec_leaves_partials(&o->spec)) {
-        double bytes = 4.0 * (double)m * (double)partial_storage(m, n).ld * (double)batch * l.splits;
-        l.partial_bytes = ROUND_UP((int64_t)MIN(bytes, (double)(1LL << 60)), WORKSPACE_ALIGN);
-        return l;
-    }
-
-    int64_t tiles = c->grid == GRID_STREAM_K ? l.stream_tiles : l.units / l.splits;
-    int64_t partials = c->grid == GRID_STREAM_K         ? tiles + slots
-                       : c->reduction == REDUCTION_LAST ? l.units
-                                                        : tiles;
-    int64_t tile_bytes = (int64_t)g->footprint.math_warps * g->footprint.accumulators * WARP_THREADS * 4;
-    l.counters = tiles * cluster * (g->footprint.math_warps + 1);
-    l.partial_bytes = g->sums_in_output
-                          ? 0
-                          : ROUND_UP(partials * cluster * (tile_bytes / g->value_slices), WORKSPACE_ALIGN);
-    return l;
-}
-
-/* Halves the chunk where that saves the most workspace. */
-static bool shrink_chunk(Outline *o, const Geometry *g, int64_t a_bytes, int64_t b_bytes) {
-    if (o->chunk_batch > 1) {
-        o->chunk_batch = CEIL_DIV(o->chunk_batch, 2);
-        return true;
-    }
-    int64_t step_m = ROUND_UP(g->tile_rows * o->config.cluster_m, CHUNK_STEP);
-    int64_t step_n = ROUND_UP(g->tile_cols * o->config.cluster_n, CHUNK_STEP);
-    bool cuts_m = a_bytes && o->chunk_m > step_m, cuts_n = b_bytes && o->chunk_n > step_n;
-    if (cuts_m && (a_bytes >= b_bytes || !cuts_n))
-        o->chunk_m = ROUND_UP(CEIL_DIV(o->chunk_m, 2), step_m);
-    else if (cuts_n)
-        o->chunk_n = ROUND_UP(CEIL_DIV(o->chunk_n, 2), step_n);
-    return cuts_m || cuts_n;
-}
-
-static bool fit_in_workspace(const Problem *p, const Gpu *gpu, const Geometry *g, int64_t limit, Outline *o,
-                             Launching *l, Error *err) {
-    Matrix a = problem_operand(p, MAP_A), b = problem_operand(p, MAP_B);
-    o->chunk_m = problem_out_rows(p), o->chunk_n = problem_out_cols(p), o->chunk_batch = p->batch;
-    for (;;) {
-        Matrix a_part = matrix_part(&a, 0, o->chunk_batch, 0, o->chunk_m);
-        Matrix b_part = matrix_part(&b, 0, o->chunk_batch, 0, o->chunk_n);
-        b_part.side = repacked_side(b_part.side, g->planes);
-        int64_t a_bytes = o->repack_a ? matrix_repacked_bytes(&a_part, &o->spec) : 0;
-        int64_t b_bytes = o->repack_b ? matrix_repacked_bytes(&b_part, &o->spec) : 0;
-        *l = outline_launching(o, g, gpu, o->chunk_m, o->chunk_n, o->chunk_batch);
-        int64_t scratch = l->partial_bytes + a_bytes + b_bytes;
-        /* With K = 0 the operands are read from the counters, which hold zeros. */
-        bool reads_zeros = p->k == 0 && p->kind == PROBLEM_MATMUL;
-        o->workspace_bytes =
-            scratch || o->spec.global_split || reads_zeros ? WORKSPACE_COUNTER_BYTES + scratch : 0;
-        if (o->workspace_bytes <= limit && a_bytes + b_bytes <= MAX_REPACK_BYTES) {
-            int64_t chunks_m = CEIL_DIV(problem_out_rows(p), o->chunk_m),
-                    chunks_n = CEIL_DIV(problem_out_cols(p), o->chunk_n);
-            int64_t batches = CEIL_DIV(p->batch, o->chunk_batch);
-            o->chunks = chunks_m * chunks_n * batches;
-            o->repack_bytes =
-                2 * batches * (a_bytes * chunks_m * (chunks_m > 1 ? chunks_n : 1) + b_bytes * chunks_n);
-            return true;
-        }
-        if (a_bytes + b_bytes == 0 || !shrink_chunk(o, g, a_bytes, b_bytes))
-            return error_set(err, ERR_ILLEGAL, "needs %lld B of workspace, limit %lld",
-                             (long long)o->workspace_bytes, (long long)limit);
-    }
-}
-
 bool outline_compute(const Problem *p, const Config *config, const Gpu *gpu, const PlanOptions *options,
                      Outline *o, Error *err) {
     Geometry g;
-    Launching l;
     if (!outline_kernel(p, config, gpu, options, o, &g, err)) return false;
     o->footprint = g.footprint;
     if (problem_out_rows(p) == 0 || problem_out_cols(p) == 0 || p->batch == 0) return true;
-    if (!fit_in_workspace(p, gpu, &g, options->workspace_limit, o, &l, err)) return false;
-    o->tiles_m = l.tiles_m * o->config.cluster_m;
-    o->tiles_n = l.tiles_n * o->config.cluster_n;
-    o->units = l.units * g.footprint.cluster;
-    o->blocks = l.clusters * g.footprint.cluster;
-    o->stream_tiles = l.stream_tiles;
-    o->partial_bytes = l.partial_bytes;
-    if (MAX(MAX(o->units, o->k_tiles), l.partial_bytes / 16) > MAX_EXTENT ||
-        l.stream_tiles * o->k_tiles > MAX_EXTENT / 2)
-        return error_set(err, ERR_ILLEGAL, "the tile is too small: there are over 2^30 pieces of work");
-    if (l.counters * 4 > WORKSPACE_COUNTER_BYTES)
-        return error_set(err, ERR_ILLEGAL, "splitting this many tiles needs %lld counters, limit %d",
-                         (long long)l.counters, WORKSPACE_COUNTER_BYTES / 4);
-    if (o->chunks > MAX_CHUNKS)
-        return error_set(err, ERR_ILLEGAL,
-                         "the workspace would hold the repacks only in %lld chunks, limit %d",
-                         (long long)o->chunks, MAX_CHUNKS);
-    return true;
+    return outline_launches(p, gpu, &g, options->workspace_limit, o, err);
 }
 
 int outline_max_stages(const Problem *p, const Config *config, const Gpu *gpu) {

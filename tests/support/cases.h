@@ -24,6 +24,8 @@ bool case_is_supported(const Case *test, const Gpu *gpu);
 
 /* One that plan_create accepts, the same for the same seed and GPU. */
 Case case_random(uint64_t seed, const Gpu *gpu);
+/* The same, but with tiny sizes, and with knob values that no search tries. */
+Case case_odd(uint64_t seed, const Gpu *gpu);
 
 typedef struct {
     char text[sizeof(ProblemText) + sizeof(ConfigText) + 32];

@@ -80,6 +80,22 @@ static void change_knob(Random *random, const Knob *knob, Config *config) {
     knob_set(knob, config, value);
 }
 
+/* Any value that a file may hold. Small ones, and small multiples of powers of two, are likelier to be legal.
+ */
+static void change_oddly(Random *random, Config *config) {
+    const Knob *knob = &knobs[1 + random_below(random, KNOB_COUNT - 1)];
+    int value = knob->min + random_below(random, MIN(knob->max - knob->min + 1, 24));
+    for (int doublings = random_below(random, 7); doublings && 2 * value <= knob->max; doublings--)
+        value *= 2;
+    knob_set(knob, config, value);
+    if (random_one_in(random, 2)) return;
+    int parts = 1 << random_below(random, 6);
+    if (knob->offset == offsetof(Config, thread_m)) config->tile_m = value * parts;
+    if (knob->offset == offsetof(Config, thread_n)) config->tile_n = value * parts;
+    if (knob->offset == offsetof(Config, warps_m)) config->tile_m = value * 16 * MIN(parts, 4);
+    if (knob->offset == offsetof(Config, warps_n)) config->tile_n = value * 8 * MIN(parts, 4);
+}
+
 /* Some values are legal only together, so one change can move several knobs. */
 static void change(Random *random, Config *config) {
     const Knob *knob;
@@ -110,7 +126,17 @@ static bool is_legal(const Case *test, const Gpu *gpu) {
            case_has_plan(test, gpu);
 }
 
-Case case_random(uint64_t seed, const Gpu *gpu) {
+static void draw_odd_sizes(Random *random, Recipe *r) {
+    static const int sizes[] = {1, 1, 1, 2, 3, 8, 16};
+    int64_t *extents[] = {&r->m, &r->n, &r->k};
+    r->sized = true;
+    r->k = CEIL_DIV(r->k, 2);
+    for (int i = 0; i < (r->fold_count ? 2 : 3); i++)
+        if (random_one_in(random, 4)) *extents[i] = sizes[random_below(random, COUNT_OF(sizes))];
+    if (epilogue_has(&r->epilogue, STEP_SWIGLU)) r->n = ROUND_UP(r->n, 2);
+}
+
+static Case draw_case(uint64_t seed, const Gpu *gpu, bool is_odd) {
     static const Family families[] = {FAMILY_WGMMA, FAMILY_WGMMA, FAMILY_WGMMA, FAMILY_MMA, FAMILY_SIMT};
     Random random = {.seed = seed};
     Recipe recipe;
@@ -119,15 +145,24 @@ Case case_random(uint64_t seed, const Gpu *gpu) {
         assert(random.draws < MAX_DRAWS && "the engine has no kernel for this GPU");
         Family family = families[random_below(&random, COUNT_OF(families))];
         recipe = draw_recipe(&random, family);
+        if (is_odd) draw_odd_sizes(&random, &recipe);
         Config config = case_plain_config(family, recipe.math);
         test = recipe_case(&recipe, &config, gpu);
     } while (!is_legal(&test, gpu));
 
-    for (int i = 0; i < CHANGES; i++) {
+    for (int i = 0; i < (is_odd ? 5 * CHANGES : CHANGES); i++) {
         Config config = test.config;
-        change(&random, &config);
+        (is_odd && i % 5 ? change_oddly : change)(&random, &config);
         Case changed = recipe_case(&recipe, &config, gpu);
         if (is_legal(&changed, gpu)) test = changed;
     }
     return test;
+}
+
+Case case_random(uint64_t seed, const Gpu *gpu) {
+    return draw_case(seed, gpu, false);
+}
+
+Case case_odd(uint64_t seed, const Gpu *gpu) {
+    return draw_case(seed, gpu, true);
 }
