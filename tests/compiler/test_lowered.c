@@ -4,6 +4,7 @@
 #include "engine/lower.h"
 #include "tests/support/recipe.h"
 
+#include <assert.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -42,6 +43,7 @@ static const Stmt *find_fault(Ir *ir, Stmt *list, bool *is_defined, const bool *
         const bool *inner =
             s->kind == STMT_FOR ? memcpy(arena_alloc(ir->arena, size), is_defined, size) : is_outside;
         if (s->var) is_defined[s->var->id] = true;
+        assert(ir);
         const Stmt *fault = find_fault(ir, s->body, is_defined, inner);
         if (fault) return fault;
     }
