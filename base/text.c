@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool text_open(Text *text, Error *err) {
     *text = (Text){0};

@@ -43,7 +43,6 @@ static const Stmt *find_fault(Ir *ir, Stmt *list, bool *is_defined, const bool *
         const bool *inner =
             s->kind == STMT_FOR ? memcpy(arena_alloc(ir->arena, size), is_defined, size) : is_outside;
         if (s->var) is_defined[s->var->id] = true;
-        assert(ir);
         const Stmt *fault = find_fault(ir, s->body, is_defined, inner);
         if (fault) return fault;
     }
@@ -63,6 +62,7 @@ static void check_kernel(const Case *test, const KernelSpec *spec) {
     Arena *arena = arena_create(KERNEL_ARENA_BYTES, &err);
     Ir *ir = kernel_schedule(arena, spec, &err);
     if (!ir || !kernel_lower(ir, &err)) fail_msg("%s: %s", case_arguments(test).text, err.text);
+    assert(ir);
     const Stmt *fault = find_fault(ir, ir->body, ARENA_NEW(arena, bool, ir->expr_count), NULL);
     if (fault) {
         stmt_print_line(fault, stderr);
