@@ -104,8 +104,12 @@ Expr *expr_intern(Ir *ir, Expr shape) {
 }
 
 Expr *expr_int(Ir *ir, int64_t value) {
-    return expr_intern(
+    bool is_small = value >= 0 && value < SMALL_INTS;
+    if (is_small && ir->small_ints[value]) return ir->small_ints[value];
+    Expr *e = expr_intern(
         ir, (Expr){.op = OP_CONST, .value = value, .min = value, .max = value, .multiple = llabs(value)});
+    if (is_small) ir->small_ints[value] = e;
+    return e;
 }
 
 Expr *expr_f32(Ir *ir, float value) {

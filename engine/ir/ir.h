@@ -84,7 +84,7 @@ static inline Expr *stmt_value(const Stmt *stmt, int operand) {
     return stmt->operands[operand].values[0];
 }
 
-enum { MAX_NESTING = 32, EXPR_BUCKETS = 1 << 13 };
+enum { MAX_NESTING = 32, EXPR_BUCKETS = 1 << 13, SMALL_INTS = 512 };
 
 struct Ir {
     Arena *arena;
@@ -100,6 +100,7 @@ struct Ir {
     Stmt **cursors[MAX_NESTING]; /* where the next statement goes, in each open body */
     int depth;
     Expr *buckets[EXPR_BUCKETS];
+    Expr *small_ints[SMALL_INTS]; /* by value: unrolling asks for these all the time */
 };
 
 /* An empty kernel, with its cursor inside the three binds. It lives as long as the arena. */

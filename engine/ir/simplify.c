@@ -95,6 +95,7 @@ static bool rejoin_once(Sum *sum) {
 }
 
 static Expr *sum_finish(Ir *ir, Sum *sum) {
+    if (sum->count == 0) return expr_int(ir, sum->constant);
     while (rejoin_once(sum))
         ;
     Expr e = {.op = OP_SUM, .args = sum->terms, .scales = sum->scales, .value = sum->constant};

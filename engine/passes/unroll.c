@@ -3,22 +3,32 @@
 
 #include <assert.h>
 
+/* What an expression last became, and its arguments with it. */
+typedef struct {
+    Expr *result, **args;
+} Substitution;
+
 typedef struct {
     Ir *ir;
-    int known;       /* expressions that existed at the start */
-    Expr **bindings; /* by a variable's id: what stands for it in this copy */
-    Buffer **copies; /* by a register buffer's id: likewise */
-    int unrolling;   /* loops being written out */
+    Expr **bindings;      /* by a variable's id: what stands for it in this copy */
+    Buffer **copies;      /* by a register buffer's id: likewise */
+    Substitution *latest; /* by an expression's id */
+    int unrolling;        /* loops being written out */
 } Unroller;
 
+/* `e` is older than the pass. From one copy to the next most of it stays the same, and is not built again. */
 static Expr *substitute(const Unroller *u, Expr *e) {
-    if (e->op == OP_VAR) return e->id < u->known && u->bindings[e->id] ? u->bindings[e->id] : e;
-    if (e->count == 0) return e;
-    Expr **args = ARENA_NEW(u->ir->arena, Expr *, e->count);
-    for (int i = 0; i < e->count; i++)
-        args[i] = substitute(u, e->args[i]);
-    if (e->op == OP_REGISTER && u->copies[e->buffer->id]) return reg(u->copies[e->buffer->id], args[0]);
-    return expr_rebuild(e, args);
+    if (e->count == 0) return u->bindings[e->id] ? u->bindings[e->id] : e;
+    Substitution *latest = &u->latest[e->id];
+    if (!latest->args) latest->args = ARENA_NEW(u->ir->arena, Expr *, e->count);
+    for (int i = 0; i < e->count; i++) {
+        Expr *arg = substitute(u, e->args[i]);
+        if (arg != latest->args[i]) latest->args[i] = arg, latest->result = NULL;
+    }
+    if (e->op == OP_REGISTER && u->copies[e->buffer->id])
+        return reg(u->copies[e->buffer->id], latest->args[0]);
+    if (!latest->result) latest->result = expr_rebuild(e, latest->args);
+    return latest->result;
 }
 
 static void copy_body(Unroller *u, Stmt *list);
@@ -82,7 +92,7 @@ static bool replace_by_copy(Ir *ir, Stmt *stmt, void *context) {
 
 void unroll_loops(Ir *ir) {
     Unroller u = {.ir = ir,
-                  .known = ir->expr_count,
+                  .latest = ARENA_NEW(ir->arena, Substitution, ir->expr_count),
                   .bindings = ARENA_NEW(ir->arena, Expr *, ir->expr_count),
                   .copies = ARENA_NEW(ir->arena, Buffer *, ir->buffer_count)};
     ir_rewrite(ir, ir_thread_body(ir), replace_by_copy, &u);
