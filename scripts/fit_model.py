@@ -22,7 +22,7 @@ Indices = NDArray[np.int64]
 ROOT = Path(__file__).resolve().parent.parent
 MODEL = ROOT / "engine/model"
 COST = re.compile(r"COST\((\w+), ([^)]+)\)")
-WIDTH = 48  # as in correction.c
+WIDTH = 64  # as in correction.c
 OUTLIER = 0.03  # larger errors in the logarithm of a time count linearly
 LEVEL_WEIGHT = 0.3  # an error common to all of a problem's configs changes no ranking
 
@@ -123,7 +123,7 @@ def activations(layers: list[Array], inputs: Array) -> list[Array]:
 
 def fit_network(trials: Trials, features: Array, wanted: Array, chosen: Indices, epochs: int) -> list[Array]:
     """AdamW on standardised features; the standardisation is then folded into the first layer."""
-    batch, decay, jitter, unit = 512, 0.2, 0.1, 0.1
+    batch, decay, jitter, unit = 512, 0.3, 0.15, 0.1
     random = np.random.default_rng(1)
     mean, spread = features.mean(0), np.maximum(features.std(0), 0.15)
     inputs = (features - mean) / spread
@@ -133,7 +133,7 @@ def fit_network(trials: Trials, features: Array, wanted: Array, chosen: Indices,
     noise = jitter * random.standard_normal((64 * batch, inputs.shape[1]), np.float32)
     weight = trials.weight[chosen, None].astype(np.float32)
     for epoch in range(epochs):
-        rate = 0.004 * (1 - epoch / epochs)
+        rate = 0.012 * (1 - epoch / epochs)
         level = trials.levels(unit * activations(layers, inputs)[-1] - wanted, chosen) if epoch else 0
         target = ((wanted + level) / unit).astype(np.float32)
         for rows in np.array_split(random.permutation(len(inputs)), len(inputs) // batch + 1):

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     Search *search;
     Climber *climber;
+    bool settling;
     Pick parent;
     double parent_predicted_us;
     int count, taken_count;
@@ -33,7 +34,7 @@ static double optimism(const Knob *knob) {
     const KnobSet major = TILE_KNOBS | TEAM_KNOBS | KNOB_BIT(tile_k) | KNOB_BIT(split_k) |
                           KNOB_BIT(blocks_per_sm) | KNOB_BIT(thread_m) | KNOB_BIT(thread_n);
     const KnobSet middling = GRID_KNOBS | KNOB_BIT(stages) | KNOB_BIT(smem_epilogue) | KNOB_BIT(pdl);
-    return knob_in(knob, major) ? 0.955 : knob_in(knob, middling) ? 0.965 : 0.985;
+    return knob_in(knob, major) ? 0.945 : knob_in(knob, middling) ? 0.955 : 0.985;
 }
 
 static uint64_t change_of(const Knob *knob, const Config *from, const Config *to) {
@@ -41,9 +42,18 @@ static uint64_t change_of(const Knob *knob, const Config *from, const Config *to
            (uint64_t)knob_get(knob, to);
 }
 
+static bool share_kernel(const Goal *goal, const Config *a, const Config *b) {
+    Outline first, second;
+    Error why;
+    return outline_compute(goal->problem, a, goal->gpu, &goal->options, &first, &why) &&
+           outline_compute(goal->problem, b, goal->gpu, &goal->options, &second, &why) &&
+           memcmp(&first.spec, &second.spec, sizeof first.spec) == 0;
+}
+
 static void note_move(void *context, const Knob *knob, const Pick *pick) {
     Menu *menu = context;
     if (menu->count == MAX_MOVES || search_find(menu->search, &pick->config)) return;
+    if (menu->settling && !share_kernel(&menu->search->goal, &menu->parent.config, &pick->config)) return;
     for (int i = 0; i < menu->count; i++)
         if (memcmp(&menu->moves[i].pick.config, &pick->config, sizeof(Config)) == 0) return;
     uint64_t change = change_of(knob, &menu->parent.config, &pick->config);
@@ -98,7 +108,7 @@ static void choose(Menu *menu, Round round) {
         built += move->built;
     for (int i = 0; i < round.ready && take(menu, true, limit_us); i++)
         continue;
-    bool compiles = !round.thrifty || 2 * built < wanted;
+    bool compiles = !round.thrifty || 3 * built < wanted;
     for (const Move *move = menu->moves; move < menu->moves + menu->count; move++)
         if (move->taken && (move->built || compiles)) menu->taken[menu->taken_count++] = move->pick;
 }
@@ -121,6 +131,7 @@ bool climb_round(Search *search, Climber *climber, Round round, Error *err) {
     if (!menu) return error_set(err, ERR_SYSTEM, "out of memory");
     menu->search = search;
     menu->climber = climber;
+    menu->settling = round.settling;
 
     Pick parents[SHORTLIST_CAPACITY];
     int count = shortlist_take_diverse(&search->leaders, parents, round.parents);

@@ -14,11 +14,12 @@ typedef struct {
 } Climber;
 
 typedef struct {
-    int parents;  /* leaders whose neighbours count */
-    int compiles; /* moves that may each need a new kernel */
-    int ready;    /* further moves, whose kernels exist */
-    double reach; /* moves expected to be over this many times the best are left out */
-    bool thrifty; /* compile nothing if most of the moves that were wanted are built already */
+    int parents;   /* leaders whose neighbours count */
+    int compiles;  /* moves that may each need a new kernel */
+    int ready;     /* further moves, whose kernels exist */
+    double reach;  /* moves expected to be over this many times the best are left out */
+    bool thrifty;  /* compile nothing if a third of the moves that were wanted are built already */
+    bool settling; /* only moves that keep the parent's kernel, so that what is cached changes nothing */
 } Round;
 
 bool climb_round(Search *search, Climber *climber, Round round, Error *err);

@@ -9,7 +9,7 @@
 const char *const strategy_names[STRATEGY_COUNT] = {"guided", "exhaustive", "reference"};
 
 enum {
-    GUIDED_COMPILES = 8,
+    GUIDED_COMPILES = 10,
     ROUND_COMPILES = 12,
     REFERENCE_SAMPLE = 2000,
     STRATA = 1 << 14,
@@ -134,7 +134,7 @@ static bool widen(Search *search, Climber *climber, const Seeds *seeds, Error *e
     for (int lap = 1, idle = 0; idle < 8 && !search_is_over(search); lap++) {
         int before = search->count;
         Round round = {MIN(2 + lap, 32), 2 * ROUND_COMPILES, 2 * ready_quota(search), 1.05 + 0.03 * lap,
-                       false};
+                       .thrifty = false};
         if (!climb_round(search, climber, round, err)) return false;
         if (lap <= 8 && !try_more_seeds(search, MODEL_SEEDS * (lap + 1), err)) return false;
         if (lap > 4 &&
@@ -151,9 +151,9 @@ static bool guided(Search *search, const Seeds *seeds, Error *err) {
     if (search->fastest.us == 0 && !try_more_seeds(search, 4 * MODEL_SEEDS, err)) return false;
     Climber climber = {0};
     /* A kernel is judged at its best run-time knobs, before any compile is spent on its neighbours. */
-    Round settle = {6, 0, ready_quota(search), 1.04, true};
-    Round explore = {3, GUIDED_COMPILES, ready_quota(search) / 2, 1.0, true};
-    Round polish = {3, 0, ready_quota(search) / 2, 1.0, true};
+    Round settle = {.parents = 6, .ready = ready_quota(search), .reach = 1.1, .settling = true};
+    Round explore = {3, GUIDED_COMPILES, ready_quota(search) / 2, 1.03, .thrifty = true};
+    Round polish = {.parents = 3, .ready = ready_quota(search) / 2, .reach = 1.03};
     return climb_round(search, &climber, settle, err) && climb_round(search, &climber, explore, err) &&
            climb_while_gaining(search, &climber, polish, 3, 0.003, err) &&
            (isinf(search->seconds_allowed) || widen(search, &climber, seeds, err));
@@ -171,8 +171,9 @@ static bool reference(Search *search, const Seeds *seeds, Error *err) {
               try_sample(search, &sampler, REFERENCE_SAMPLE, 2.5 * seeds->picks[0].us, err);
     search->seconds_allowed = allowed;
     Climber climber = {0};
-    return ok && climb_while_gaining(search, &climber, (Round){4, 96, 96, INFINITY, false}, 16, 0.002, err) &&
-           climb_while_gaining(search, &climber, (Round){1, 256, 256, INFINITY, false}, 16, 0.002, err);
+    return ok &&
+           climb_while_gaining(search, &climber, (Round){4, 96, 96, .reach = INFINITY}, 16, 0.002, err) &&
+           climb_while_gaining(search, &climber, (Round){1, 256, 256, .reach = INFINITY}, 16, 0.002, err);
 }
 
 bool strategy_run(Strategy strategy, Search *search, const Seeds *seeds, Error *err) {

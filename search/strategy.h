@@ -7,7 +7,7 @@ typedef enum { STRATEGY_GUIDED, STRATEGY_EXHAUSTIVE, STRATEGY_REFERENCE, STRATEG
 
 extern const char *const strategy_names[STRATEGY_COUNT];
 
-enum { MODEL_SEEDS = 13, NEIGHBOUR_SEEDS = 3 };
+enum { MODEL_SEEDS = 11, NEIGHBOUR_SEEDS = 3 };
 
 /* Where a search starts: the model's picks, and similar problems' winners. */
 typedef struct {

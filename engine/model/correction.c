@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 48, OUTPUTS = 2 };
+enum { WIDTH = 64, OUTPUTS = 2 };
 
 static const struct {
     float lowest[FEATURE_COUNT], highest[FEATURE_COUNT]; /* in the trials, beyond which it knows nothing */

@@ -112,6 +112,30 @@ static void it_prefers_what_the_limits_demand(void **state) {
     assert_true(prediction_of(thin, "smem_swizzle=off smem_epilogue=output").us > prediction_of(thin, "").us);
 }
 
+static Prediction analysis_of(Problem problem, const char *text) {
+    Config config;
+    Outline outline;
+    assert_true(config_parse(text, &config, &err));
+    assert_true(outline_compute(&problem, &config, &h100, &(PlanOptions){DEFAULT_WORKSPACE_BYTES, false},
+                                &outline, &err));
+    return model_analyse(&problem, &outline, &h100);
+}
+
+static void a_square_patch_of_tiles_loads_least_into_a_gpc(void **state) {
+    (void)state;
+    Problem problem = bf16(1024, 2048, 4096);
+    Prediction square = analysis_of(problem, "tile_group=4 pdl=exit");
+    Prediction row = analysis_of(problem, "tile_group=1 pdl=exit");
+    assert_true(row.term_us[TERM_GPC] > 1.5 * square.term_us[TERM_GPC]);
+    assert_true(row.term_us[TERM_L2] == square.term_us[TERM_L2]);
+}
+
+static void rows_past_the_edge_cost_more_than_real_ones(void **state) {
+    (void)state;
+    assert_true(analysis_of(bf16(400, 1024, 4096), "").term_us[TERM_L2] >
+                analysis_of(bf16(512, 1024, 4096), "").term_us[TERM_L2]);
+}
+
 static void any_one_pinned_value_is_obeyed(void **state) {
     (void)state;
     const char *texts[] = {"reduction=serial", "reduction=atomic",  "reduction=cluster", "reduction=last",
@@ -206,6 +230,8 @@ int main(void) {
         cmocka_unit_test(a_reduction_drops_the_knobs_of_matmuls),
         cmocka_unit_test(it_names_what_bounds_a_problem),
         cmocka_unit_test(it_prefers_what_the_limits_demand),
+        cmocka_unit_test(a_square_patch_of_tiles_loads_least_into_a_gpc),
+        cmocka_unit_test(rows_past_the_edge_cost_more_than_real_ones),
         cmocka_unit_test(any_one_pinned_value_is_obeyed),
         cmocka_unit_test(pins_that_cancel_out_are_allowed),
         cmocka_unit_test(impossible_pins_say_why),

@@ -1,5 +1,5 @@
 /* Replays recorded GPU trials, to hold the guided search's quality without a GPU. $MMTUNE_TRIALS names a log
- * to replay instead of the one beside this file. */
+ * to replay instead of the one beside this file, whose problems the model was not fitted to. */
 #include "base/numbers.h"
 #include "tests/support/fake_search.h"
 
@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -122,10 +121,6 @@ static void guided_comes_near_the_best_on_record(void **state) {
 }
 
 int main(void) {
-    if (!getenv("MMTUNE_TRIALS") && access(log_path(), F_OK) != 0) {
-        printf("skipped: %s has not been recorded\n", log_path());
-        return 77;
-    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(guided_comes_near_the_best_on_record)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
