@@ -30,26 +30,24 @@ static void fixed_cases_pass(void **state) {
     assert_int_equal(failures, 0);
 }
 
-static void random_cases_pass(void **state) {
-    (void)state;
+static void assert_drawn_cases_pass(Case (*draw)(uint64_t seed, const Gpu *gpu), int count) {
     Gpu gpu = case_small_gpu();
     int failures = 0;
-    for (int i = 0; i < RANDOM_CASES; i++) {
-        Case test = case_random((uint64_t)i, &gpu);
+    for (int i = 0; i < count; i++) {
+        Case test = draw((uint64_t)i, &gpu);
         failures += !passes(&test, i, 0);
     }
     assert_int_equal(failures, 0);
 }
 
+static void random_cases_pass(void **state) {
+    (void)state;
+    assert_drawn_cases_pass(case_random, RANDOM_CASES);
+}
+
 static void odd_cases_pass(void **state) {
     (void)state;
-    Gpu gpu = case_small_gpu();
-    int failures = 0;
-    for (int i = 0; i < ODD_CASES; i++) {
-        Case test = case_odd((uint64_t)i, &gpu);
-        failures += !passes(&test, i, 0);
-    }
-    assert_int_equal(failures, 0);
+    assert_drawn_cases_pass(case_odd, ODD_CASES);
 }
 
 static void repacks_go_in_chunks(void **state) {
