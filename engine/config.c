@@ -71,8 +71,10 @@ const Knob knobs[KNOB_COUNT] = {
     {FIELD(blocks_per_sm), ALL, COMPILED, 1, NUMBERS(1, 8, 1, 2, 3, 4), "blocks that must fit on an SM together"},
     {FIELD(tile_group), ALL, RUN_TIME, 8, NUMBERS(1, 1024, 1, 2, 4, 8, 16, 32),
      "rows of tiles (of clusters, with multicast) walked together, for reuse in L2"},
-    {FIELD(load_a), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "read A in place, or from an aligned copy"},
-    {FIELD(load_b), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack"), "the same for B"},
+    {FIELD(load_a), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack", "realign"),
+     "read A in place if the family can, else from an aligned copy; from a copy always; "
+     "or with wgmma, in place and shift it in shared memory"},
+    {FIELD(load_b), ALL, RUN_TIME, LOAD_DIRECT, WORDS("direct", "repack", "realign"), "the same for B"},
     {FIELD(interleave), WGMMA, COMPILED, OFF, SWITCH,
      "make each tile of rows that are misaligned alike, and shift it to match: along N for an unaligned D "
      "in layout TN, along K for an unaligned A in layout TT"},

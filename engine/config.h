@@ -19,7 +19,7 @@ typedef enum { TEAM_ROWS, TEAM_COLS, TEAM_PINGPONG } Teamwork;
 typedef enum { ORDER_ROWS, ORDER_COLS } ThreadOrder;
 typedef enum { ORDER_K_OUTER, ORDER_OWN } SmemOrder;
 typedef enum { GRID_TILES, GRID_PERSISTENT, GRID_EVEN, GRID_STREAM_K } GridShape;
-typedef enum { LOAD_DIRECT, LOAD_REPACK } LoadPath;
+typedef enum { LOAD_DIRECT, LOAD_REPACK, LOAD_REALIGN } LoadPath;
 typedef enum { EVICT_NORMAL, EVICT_FIRST, EVICT_LAST } Eviction;
 typedef enum { PDL_OFF, PDL_EARLY, PDL_LATE, PDL_EXIT } Pdl;
 

@@ -89,6 +89,13 @@ Buffer *ir_registers(Ir *ir, const char *name, Type type, int count) {
     return b;
 }
 
+Buffer *ir_zeroed_words(Ir *ir, const char *name, int count) {
+    Buffer *words = ir_registers(ir, name, TYPE_BITS, count);
+    for (int i = 0; i < count; i++)
+        ir_set(reg(words, i), expr_bits(ir, 0));
+    return words;
+}
+
 Expr *ir_counter(Ir *ir, const char *name, int64_t max, Scope uniform) {
     Buffer *b = ir_registers(ir, name, TYPE_INT, 1);
     b->max = max;

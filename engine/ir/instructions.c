@@ -72,6 +72,9 @@ const Instruction instructions[OPCODE_COUNT] = {
                          "cp.async.cg.shared.global.L2::128B [$0], [$1], $2, $3;", false},
     [I_COPY_COMMIT] = {"copy.commit", SCOPE_THREAD, SINCE(80), "", "cp.async.commit_group;", false},
     [I_COPY_WAIT] = {"copy.wait", SCOPE_THREAD, SINCE(80), "n", "cp.async.wait_group $0;", false},
+    /* Each lane arrives once its copies so far have landed. */
+    [I_COPY_ARRIVE] = {"copy.arrive", SCOPE_WARP, SINCE(90), "b",
+                       "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", false},
     [I_MAP_PREFETCH] = {"map.prefetch", SCOPE_THREAD, SINCE(90), "m", "prefetch.tensormap [$0];", false},
     [I_TMA_PREFETCH] = {"tma.prefetch", SCOPE_THREAD, SINCE(90), "mi",
                         "cp.async.bulk.prefetch.tensor.3d.L2.global [$0, {$1}];", false},

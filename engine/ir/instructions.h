@@ -44,6 +44,7 @@ typedef enum {
     I_COPY_ASYNC_L2,
     I_COPY_COMMIT,
     I_COPY_WAIT,
+    I_COPY_ARRIVE,
     I_MAP_PREFETCH,
     I_TMA_PREFETCH,
     I_TMA_LOAD,

@@ -141,6 +141,8 @@ void ir_instruction(Ir *ir, Opcode opcode, int count, const Operand *operands);
 
 /* Buffers. Registers are allocated at the cursor, and shared memory at the top of the block. */
 Buffer *ir_registers(Ir *ir, const char *name, Type type, int count);
+/* TYPE_BITS, for conditional loads: a register that only those set would be live from the kernel's start. */
+Buffer *ir_zeroed_words(Ir *ir, const char *name, int count);
 Expr *ir_counter(Ir *ir, const char *name, int64_t max, Scope uniform); /* one TYPE_INT register */
 /* `layout` gives the name, type, shape and whatever else is not the default: row-major, one slab, dense. */
 Buffer *ir_shared(Ir *ir, Buffer layout);

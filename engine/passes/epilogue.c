@@ -13,7 +13,7 @@ static void store_from_registers(Ir *ir, const Fragment *f, const Work *work) {
         int count = 0;
         for (int end = MIN(v + VALUES_AT_ONCE, f->count); v < end; v += runs[count++].count)
             runs[count] = run_of_fragment(f, work, v, limit);
-        epilogue_compute(ir, runs, count, epilogue_load(ir, work->batch, runs, count));
+        epilogue_compute(ir, runs, count, epilogue_load(ir, work->batch, runs, count, true));
         for (int r = 0; r < count; r++)
             store_run(work->batch, &runs[r], 0);
     }

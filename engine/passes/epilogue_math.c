@@ -5,15 +5,6 @@
 #include <assert.h>
 #include <math.h>
 
-/* What one run reads from one of the call's buffers, for each plane. */
-typedef struct {
-    Expr *values[2][MAX_RUN];
-} Input;
-
-struct Inputs {
-    Input of[PTR_COUNT];
-};
-
 enum { CACHE_LINE_BYTES = 128 };
 
 static Expr *add(Expr *a, Expr *b) {
@@ -150,11 +141,12 @@ static void apply_chain(Ir *ir, Run *run, int i, const Inputs *in) {
     run->values[0][i] = x[0];
 }
 
-Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count) {
+Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count, bool matrices) {
     Inputs *inputs = ARENA_NEW(ir->arena, Inputs, count);
     Sources sources = sources_of(ir);
     for (int i = 0; i < sources.count; i++)
-        load_input(ir, sources.of[i].pointer, sources.of[i].planes, batch, runs, count, inputs);
+        if (matrices || !ir_global(ir, sources.of[i].pointer)->extent[DIM_ROW])
+            load_input(ir, sources.of[i].pointer, sources.of[i].planes, batch, runs, count, inputs);
     return inputs;
 }
 

@@ -37,10 +37,7 @@ void load_run(Buffer *matrix, Opcode opcode, Expr *batch, const Run *run, Expr *
     bool repeats = expr_is(matrix->stride[DIM_COL], 0);
     int length = repeats ? 1 : piece_length(matrix, run), bytes = length * dtype_bytes(matrix->dtype);
     for (int first = 0; first < (repeats ? 1 : run->count); first += length) {
-        Buffer *words = ir_registers(ir, matrix->name, TYPE_BITS, CEIL_DIV(bytes, 4));
-        /* A register that only a conditional load sets would count as live from the kernel's start. */
-        for (int i = 0; i < words->count; i++)
-            ir_set(reg(words, i), expr_bits(ir, 0));
+        Buffer *words = ir_zeroed_words(ir, matrix->name, CEIL_DIV(bytes, 4));
         if_inside(matrix, run, first);
         ir_emit(
             ir, opcode, operand_registers(words, 0, words->count),

@@ -25,9 +25,16 @@ void store_run(Expr *batch, const Run *run, int plane);
 
 /* Brings what the epilogue will read for this work into L2. */
 void epilogue_prefetch(Ir *ir, const Fragment *fragment, const Work *work);
-/* Issues the loads that these runs need. */
-typedef struct Inputs Inputs;
-Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count);
+
+/* What one run reads from each of the call's buffers, by plane. */
+typedef struct {
+    struct {
+        Expr *values[2][MAX_RUN];
+    } of[PTR_COUNT];
+} Inputs;
+
+/* Issues the loads that each run needs: of vectors, and unless the caller sees to them, of `matrices`. */
+Inputs *epilogue_load(Ir *ir, Expr *batch, const Run *runs, int count, bool matrices);
 /* Leaves the results in the runs' values. */
 void epilogue_compute(Ir *ir, Run *runs, int count, const Inputs *inputs);
 

@@ -23,9 +23,10 @@ typedef struct {
     int side;       /* its extent along M or N */
     int slab_bytes; /* see Buffer */
     int bytes;
-    int sharers; /* blocks that each load a share of it for all */
-    int box[2];
-    int pitch_bytes; /* this and the next: for mma and simt */
+    int sharers;        /* blocks that each load a share of it for all */
+    int box[2];         /* of its tensor map; zeros where threads copy it */
+    int overflow_bytes; /* not 0 where it is realigned in shared memory; they end its `bytes` */
+    int pitch_bytes;    /* this and the next: for mma and simt */
     bool k_inner;
 } StagedOperand;
 

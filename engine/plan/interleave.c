@@ -6,6 +6,7 @@ static const char *unmet_need(const Problem *p, const Outline *o, int align) {
     const KernelSpec *spec = &o->spec;
     const Storage *shifted = spec->b_col_major ? &p->d : &p->a;
     if (spec->a_col_major || spec->math == MATH_SPLIT) return "a K-major A, not split";
+    if (spec->a_align < 16 || spec->b_align < 16) return "operands that are not realigned";
     if (align == 16 || shifted->align < 16 || shifted->ld >= MAX_EXTENT / SECTOR_BYTES)
         return spec->b_col_major ? "an aligned D whose rows are not" : "an aligned A whose rows are not";
     if (p->batch > 1 || p->m % (SECTOR_BYTES / align)) return "one matrix whose rows divide into classes";

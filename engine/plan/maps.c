@@ -30,7 +30,8 @@ void maps_describe(const Config *c, const Geometry *g, const Matrix matrices[MAP
     launch->args.wides[WIDE_POLICY_A] = policies[c->evict_a];
     launch->args.wides[WIDE_POLICY_B] = policies[c->evict_b];
     launch->args.wides[WIDE_POLICY_D] = policies[c->evict_d];
-    for (int i = MAP_A; i <= MAP_B && g->staged[i].box[0]; i++) {
+    for (int i = MAP_A; i <= MAP_B; i++) {
+        if (!g->staged[i].box[0]) continue;
         Matrix x = matrices[i];
         if (x.k == 0) x = (Matrix){{PTR_WORKSPACE, 0}, x.dtype, x.k_major, 1, 1, 1, {0}};
         launch->maps[i] = make_map(&x, g->staged[i].box, g->staged[i].slab_bytes);

@@ -62,7 +62,9 @@ static int operand_alignment(const Problem *p, const Matrix *x, int family) {
 static bool needs_repack(const Problem *p, const Matrix *x, int family, LoadPath path) {
     if (p->k == 0) return false;
     return path == LOAD_REPACK || p->math == MATH_SPLIT || (!x->k_major && needs_k_major(p)) ||
-           operand_alignment(p, x, family) < (family == FAMILY_WGMMA ? 16 : 4);
+           operand_alignment(p, x, family) < (family != FAMILY_WGMMA ? 4
+                                              : path == LOAD_REALIGN ? 1
+                                                                     : 16);
 }
 
 /* Keeps only what any kernel has, so nothing that describes a matmul can reach a reduction. */

@@ -66,6 +66,15 @@ static bool stage_operand(const KernelSpec *spec, TensorMapSlot operand, Geometr
                          "%c is not K-major, so a consumer's %d of it must be a multiple of 16", letter,
                          share);
     int lines = spec_is_k_major(spec, operand) ? s->side : c->tile_k;
+    if ((operand == MAP_A ? spec->a_align : spec->b_align) < 16) {
+        if (s->sharers > 1 || c->teamwork == TEAM_PINGPONG || element > 2 ||
+            (operand == MAP_B && g->planes > 1))
+            return error_set(err, ERR_ILLEGAL,
+                             "%c cannot be realigned with multicast, pingpong, tf32 or swiglu", letter);
+        s->overflow_bytes = ROUND_UP(s->side * k_bytes / s->slab_bytes * 16, SWIZZLE_ALIGN);
+        s->bytes += s->overflow_bytes;
+        return true;
+    }
     int boxes = s->sharers * CEIL_DIV(lines / s->sharers, MAX_BOX);
     if (boxes == 0 || lines % (8 * boxes))
         return error_set(err, ERR_ILLEGAL, "%c's %d lines do not divide into boxes of whole eights", letter,

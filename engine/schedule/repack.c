@@ -30,10 +30,7 @@ static Expr *element_offset(const Buffer *b, Expr *layer, Expr *line, Expr *plac
 }
 
 static Buffer *zeroed_words(const Copy *c) {
-    Buffer *words = ir_registers(c->ir, "words", TYPE_BITS, MAX(8, 16 / c->element));
-    for (int i = 0; i < words->count; i++)
-        ir_set(reg(words, i), expr_bits(c->ir, 0));
-    return words;
+    return ir_zeroed_words(c->ir, "words", MAX(8, 16 / c->element));
 }
 
 /* One register for each element of a chunk, as far as `left` elements go. */

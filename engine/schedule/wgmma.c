@@ -1,6 +1,7 @@
 /* The wgmma family: one thread feeds a ring of stages by TMA, and warpgroups multiply from it. */
 #include "base/numbers.h"
 #include "engine/schedule/schedule.h"
+#include "engine/schedule/unaligned.h"
 
 typedef struct {
     Ir *ir;
@@ -8,6 +9,8 @@ typedef struct {
     const Geometry *geometry;
     Pipeline *ring;
     Buffer *a[SPLIT_PIECES], *b[2][SPLIT_PIECES]; /* B has buffers for each plane */
+    Buffer *overflow[2];                          /* for an operand that is realigned */
+    bool realigns;                                /* either is, so the producer is a whole warp */
     Expr *ticket;
     bool
         lends_stage; /* after each tile the epilogue gets a slot of the ring, since the producer runs ahead */
@@ -34,6 +37,10 @@ static Buffer *stage_operand(const Wgmma *w, const char *name, Pointer pointer, 
                                      .offset = offset});
 }
 
+static Buffer *first_staged(const Wgmma *w, TensorMapSlot operand) {
+    return operand == MAP_A ? w->a[0] : w->b[0][0];
+}
+
 static void declare_ring(Wgmma *w) {
     Ir *ir = w->ir;
     const Config *c = w->config;
@@ -41,7 +48,7 @@ static void declare_ring(Wgmma *w) {
     int peers = c->cluster_m * c->cluster_n;
     int readers = c->teamwork == TEAM_PINGPONG ? WARPGROUP_WARPS : consumer_warps(w);
     w->ring = ir_pipeline(ir, "ring", c->stages, w->geometry->footprint.stage_bytes);
-    w->ring->full = ir_barriers(ir, "full", c->stages, 1);
+    w->ring->full = ir_barriers(ir, "full", c->stages, 1 + w->realigns * WARP_THREADS);
     w->ring->empty = ir_barriers(ir, "empty", c->stages, readers * peers);
     w->ring->peers = peers;
     w->ring->first_peer = times(over(ir->rank, peers), peers);
@@ -51,6 +58,19 @@ static void declare_ring(Wgmma *w) {
     for (int i = 0; i < pieces * w->geometry->planes; i++, offset += staged[MAP_B].bytes)
         w->b[i / pieces][i % pieces] = stage_operand(
             w, pieces * w->geometry->planes > 1 ? arena_printf(ir->arena, "b%d", i) : "b", PTR_B, offset);
+    for (int i = MAP_A; i <= MAP_B; i++) {
+        int bytes = staged[i].overflow_bytes;
+        if (!bytes) continue;
+        w->overflow[i] = ir_shared(
+            ir, (Buffer){.name = i == MAP_A ? "a_overflow" : "b_overflow",
+                         .dtype = DTYPE_FP32,
+                         .shape = {c->stages, bytes / 16, 4},
+                         .layer_bytes = w->geometry->footprint.stage_bytes,
+                         .self_ordered = true,
+                         .pipeline = w->ring,
+                         .within = w->ring->memory,
+                         .offset = first_staged(w, (TensorMapSlot)i)->offset + staged[i].bytes - bytes});
+    }
 }
 
 /* A role's place in the ring: the slot where its current tile starts. Two laps tell every phase apart. */
@@ -77,6 +97,13 @@ static Expr *first_k(const Wgmma *w, const Work *work, Expr *kt) {
     return spec_shifts_k(&w->ir->spec) ? minus(k, schedule_shift(ir_global(w->ir, PTR_A), work)) : k;
 }
 
+static Operand source_view(const Wgmma *w, TensorMapSlot operand, const Work *work, Expr *kt) {
+    bool is_a = operand == MAP_A;
+    Expr *layer = choose(expr_int_arg(w->ir, is_a ? INT_A_BATCHED : INT_B_BATCHED), work->batch, 0);
+    return operand_view(ir_global(w->ir, is_a ? PTR_A : PTR_B), layer, is_a ? work->row : work->col,
+                        first_k(w, work, kt), w->geometry->staged[operand].side, w->config->tile_k);
+}
+
 /* Into `slot`, or only into L2 if that is NULL. Ranks run along M first. */
 static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const Work *work, Expr *kt,
                          Expr *slot) {
@@ -91,58 +118,79 @@ static void load_operand(const Wgmma *w, TensorMapSlot operand, int plane, const
     Expr *first_sharer = greater(minus(ir->rank, times(share, rank_step)), 0);
     Multicast multicast = {sharers, share, shifted_left(expr_int(ir, pattern), first_sharer)};
 
-    Expr *layer = choose(expr_int_arg(ir, is_a ? INT_A_BATCHED : INT_B_BATCHED), work->batch, 0);
-    Expr *first = is_a ? work->row : work->col;
+    Operand source = source_view(w, operand, work, kt);
+    Expr *layer = source.values[DIM_LAYER], *first = source.values[DIM_ROW], *k = source.values[DIM_COL];
     if (plane) first = ir_let_upto("up", plus(first, expr_int_arg(ir, INT_B_UP_OFFSET)), first->max);
-    Expr *k = first_k(w, work, kt);
     if (is_a && spec_shifts_k(&ir->spec)) {
         Expr *class_start = times(work->batch, ir_global(ir, PTR_A)->stride[DIM_LAYER]);
         k = ir_let_upto("k_in_run", plus(class_start, k), MAX_EXTENT), layer = expr_int(ir, 0);
     }
     for (int piece = 0, pieces = spec_pieces(&ir->spec); piece < pieces; piece++) {
-        Operand from = operand_view(ir_global(ir, is_a ? PTR_A : PTR_B), plus(times(layer, pieces), piece),
-                                    first, k, side, c->tile_k);
+        Operand from =
+            operand_view(source.buffer, plus(times(layer, pieces), piece), first, k, side, c->tile_k);
         Buffer *staged = is_a ? w->a[piece] : w->b[plane][piece];
         ir_copy(ir, SCOPE_THREAD, slot ? stage_view(w, staged, slot, expr_int(ir, 0), side) : (Operand){0},
                 from, &multicast);
     }
 }
 
+static void open_one_lane(const Wgmma *w) {
+    ir_if(w->ir, w->realigns ? expr_elect(w->ir) : expr_int(w->ir, 1));
+}
+
 static void prefetch_constant_b(const Wgmma *w, const Work *work) {
     Ir *ir = w->ir;
     ir_if(ir, is_equal(work->round, 0));
+    open_one_lane(w);
     Expr *kt = ir_for(ir, "early", 0, lesser(work->k_steps, w->config->stages), 1);
     for (int plane = 0; plane < w->geometry->planes; plane++)
         load_operand(w, MAP_B, plane, work, kt, NULL);
     ir_end(ir);
     ir_end(ir);
+    ir_end(ir);
+}
+
+/* With `kt` NULL the slot is only lent to the epilogue. */
+static void fill_slot(const Wgmma *w, const Work *work, Expr *kt, Expr *slot) {
+    Ir *ir = w->ir;
+    const Geometry *g = w->geometry;
+    Expr *stage = modulo(slot, w->config->stages);
+    int tiles[] = {kt && !w->overflow[MAP_A], kt && !w->overflow[MAP_B] ? g->planes : 0}; /* that TMA loads */
+    int lines = (tiles[MAP_A] * g->staged[MAP_A].side + tiles[MAP_B] * g->staged[MAP_B].side) *
+                spec_pieces(&ir->spec);
+    ir_pipe(ir, PIPE_ACQUIRE, w->ring, slot, 0);
+    open_one_lane(w);
+    ir_pipe(ir, PIPE_COMMIT, w->ring, slot, lines * w->config->tile_k * dtype_bytes(ir->spec.dtype));
+    for (int i = MAP_B; i >= MAP_A; i--)
+        for (int plane = 0; plane < tiles[i]; plane++)
+            load_operand(w, (TensorMapSlot)i, plane, work, kt, slot);
+    ir_end(ir);
+    if (!w->realigns) return;
+    for (TensorMapSlot i = MAP_A; kt && i <= MAP_B; i++) {
+        Operand from = source_view(w, i, work, kt);
+        if (w->overflow[i]) load_covering_chunks(first_staged(w, i), w->overflow[i], stage, &from);
+    }
+    ir_emit_bare(ir, I_COPY_COMMIT);
+    ir_emit(ir, I_COPY_ARRIVE, barrier_at(w->ring->full, stage));
 }
 
 static void produce(const Wgmma *w) {
     Ir *ir = w->ir;
-    const Geometry *g = w->geometry;
-    int stage_lines = (g->staged[MAP_A].side + g->staged[MAP_B].side * g->planes) * spec_pieces(&ir->spec);
     Expr *slots = start_slots(w);
     Work work = schedule_work(ir, w->ticket);
     Expr *first = take_slots(w, slots, &work);
-    if (ir->spec.constant_b) prefetch_constant_b(w, &work);
+    if (ir->spec.constant_b && !w->overflow[MAP_B]) prefetch_constant_b(w, &work);
     Expr *for_loads[] = {work.row,     plus(work.col, SECTOR_BYTES),    work.k_first,
                          work.k_steps, expr_int_arg(ir, INT_B_BATCHED), expr_wide_arg(ir, WIDE_POLICY_A)};
     schedule_await_predecessor(ir, COUNT_OF(for_loads), for_loads);
 
-    Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1), *slot = plus(first, kt);
-    ir_pipe(ir, PIPE_ACQUIRE, w->ring, slot, 0);
-    ir_pipe(ir, PIPE_COMMIT, w->ring, slot, stage_lines * w->config->tile_k * dtype_bytes(ir->spec.dtype));
-    for (int plane = 0; plane < g->planes; plane++)
-        load_operand(w, MAP_B, plane, &work, kt, slot);
-    load_operand(w, MAP_A, 0, &work, kt, slot);
+    Expr *kt = ir_for(ir, "kt", 0, work.k_steps, 1);
+    fill_slot(w, &work, kt, plus(first, kt));
     ir_end(ir);
-    if (w->lends_stage) {
-        ir_pipe(ir, PIPE_ACQUIRE, w->ring, plus(first, work.k_steps), 0);
-        ir_pipe(ir, PIPE_COMMIT, w->ring, plus(first, work.k_steps), 0);
-    }
+    if (w->lends_stage) fill_slot(w, &work, NULL, plus(first, work.k_steps));
     ir_end(ir);
     schedule_admit_successor(ir, PDL_LATE);
+    if (w->realigns) ir_emit(ir, I_COPY_WAIT, operand_of(ir, 0));
 
     if (w->ring->peers == 1) return;
     /* The block must outlive its peers' releases. */
@@ -217,6 +265,19 @@ static void multiply_span(const Wgmma *w, Fragment *sums, Span span, Expr *accum
     ir_emit_bare(ir, I_WGMMA_COMMIT);
 }
 
+static void await_operands(const Wgmma *w, const Work *work, Expr *kt, Expr *slot) {
+    int threads = consumer_warps(w) * WARP_THREADS;
+    Expr *stage = modulo(slot, w->config->stages);
+    ir_pipe(w->ir, PIPE_WAIT, w->ring, slot, 0);
+    if (spec_shifts_k(&w->ir->spec)) clear_neighbours(w->a[0], stage, first_k(w, work, kt), threads);
+    if (!w->realigns) return;
+    for (TensorMapSlot i = MAP_A; i <= MAP_B; i++) {
+        Operand from = source_view(w, i, work, kt);
+        if (w->overflow[i]) realign_stage(first_staged(w, i), w->overflow[i], stage, &from, threads);
+    }
+    publish_stage(w->ir, threads);
+}
+
 /* The tensor cores keep fewer bits than fp32, so products are added up outside them. No tile may buy speed by
  * doing so less often than this. */
 enum { PROMOTION_DEPTH = 128 };
@@ -225,8 +286,8 @@ static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Exp
     for (int v = 0; v < sums->values->count; v++)
         ir_set(reg(sums->values, v), expr_f32(ir, 0));
     Fragment *product = declare_sums(w, "product");
-    Expr *slot = plus(first, ir_for(ir, "kt", 0, work->k_steps, 1));
-    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
+    Expr *kt = ir_for(ir, "kt", 0, work->k_steps, 1), *slot = plus(first, kt);
+    await_operands(w, work, kt, slot);
     for (int k = 0, tile_k = w->config->tile_k; k < tile_k; k += PROMOTION_DEPTH) {
         multiply_span(w, product, (Span){slot, k, MIN(PROMOTION_DEPTH, tile_k - k)}, expr_int(ir, 0));
         ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, 0));
@@ -239,33 +300,11 @@ static void promoting_loop(const Wgmma *w, Fragment *sums, const Work *work, Exp
     ir_end(ir);
 }
 
-/* At either end of K a shifted tile holds parts of other rows. B has zeros there, but they may be infinite.
- */
-static void clear_neighbours(const Wgmma *w, Expr *slot, Expr *k) {
-    Ir *ir = w->ir;
-    int tile_k = w->config->tile_k, threads = consumer_warps(w) * WARP_THREADS;
-    Expr *depth = expr_int_arg(ir, INT_K), *zero = expr_int(ir, 0);
-    ir_if(ir, either(is_less(k, 0), is_less(depth, plus(k, tile_k))));
-    Expr *place = ir_for(ir, "place", ir->thread, w->geometry->tile_rows * tile_k, threads),
-         *col = modulo(place, tile_k);
-    ir_if(ir, either(is_less(plus(k, col), zero), is_not(is_less(plus(k, col), depth))));
-    ir_emit(ir, I_STORE_SHARED, operand_of(ir, expr_bits(ir, 0)),
-            operand_at(w->a[0],
-                       buffer_offset(w->a[0], modulo(slot, w->config->stages), over(place, tile_k), col)),
-            operand_of(ir, dtype_bytes(ir->spec.dtype)));
-    ir_end(ir);
-    ir_end(ir);
-    ir_emit_bare(ir, I_FENCE_PROXY);
-    ir_emit(ir, I_SYNC_THREADS, operand_of(ir, 1), operand_of(ir, threads));
-    ir_end(ir);
-}
-
 static void accumulating_loop(const Wgmma *w, Fragment *sums, const Work *work, Expr *first) {
     Ir *ir = w->ir;
     int lag = w->config->mma_lag;
     Expr *kt = ir_for(ir, "kt", 0, work->k_steps, 1), *slot = plus(first, kt);
-    ir_pipe(ir, PIPE_WAIT, w->ring, slot, 0);
-    if (spec_shifts_k(&ir->spec)) clear_neighbours(w, slot, first_k(w, work, kt));
+    await_operands(w, work, kt, slot);
     multiply_span(w, sums, (Span){slot, 0, w->config->tile_k}, is_less(expr_int(ir, 0), kt));
     ir_emit(ir, I_WGMMA_WAIT, operand_of(ir, lag));
     ir_if(ir, is_less(expr_int(ir, lag - 1), kt));
@@ -323,13 +362,14 @@ void schedule_wgmma(Ir *ir) {
     const Geometry *g = &ir->geometry;
     Wgmma w = {.ir = ir, .config = &ir->spec.config, .geometry = g};
     w.lends_stage = w.config->smem_reuse && w.config->grid != GRID_TILES;
+    w.realigns = g->staged[MAP_A].overflow_bytes || g->staged[MAP_B].overflow_bytes;
     declare_ring(&w);
     w.ticket = schedule_ticket(ir);
 
     ir_role(ir, "producer", consumer_warps(&w), g->footprint.threads / WARP_THREADS - consumer_warps(&w));
     if (g->producer_registers) ir_emit(ir, I_REGISTERS_GIVE, operand_of(ir, g->producer_registers));
     ir_if(ir, g->producer_registers ? is_equal(ir->warp, consumer_warps(&w)) : expr_int(ir, 1));
-    ir_if(ir, expr_elect(ir));
+    ir_if(ir, w.realigns ? expr_int(ir, 1) : expr_elect(ir));
     produce(&w);
     ir_end(ir);
     ir_end(ir);

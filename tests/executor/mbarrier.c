@@ -72,7 +72,7 @@ static void aim_at(Mbarrier *barrier, const Access *access) {
 bool run_barrier_arrive(Warp *warp) {
     Opcode opcode = warp->stmt->opcode;
     Value offset = operand_value(warp, 0, 0);
-    Value second = opcode == I_BARRIER_ARRIVE ? (Value){0} : operand_value(warp, 1, 0);
+    Value second = warp->stmt->operand_count == 1 ? (Value){0} : operand_value(warp, 1, 0);
     FOR_EACH_LANE (lane, warp->active) {
         Block *block =
             opcode == I_BARRIER_ARRIVE_PEER ? peer_block(warp, lane_of(&second, lane)) : warp->block;
@@ -83,7 +83,11 @@ bool run_barrier_arrive(Warp *warp) {
                        barrier->phase, barrier->missing, barrier->bytes_missing);
         Touch touch = touch_begin(warp, 1u << lane, ACCESS_ATOMIC, TRACK_THREAD);
         if (block != warp->block) aim_at(barrier, &touch.access);
-        warp_release(warp, 1u << lane, &barrier->arriving);
+        if (opcode == I_COPY_ARRIVE)
+            clock_learn(&barrier->arriving, warp->agent + TRACK_COPY,
+                        (Progress){.all = warp->groups[TRACK_COPY][lane].committed});
+        else
+            warp_release(warp, 1u << lane, &barrier->arriving);
         barrier->missing--;
         end_phase_if_complete(barrier);
     }

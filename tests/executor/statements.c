@@ -42,6 +42,7 @@ static Handler *const handlers[OPCODE_COUNT] = {
     [I_GRID_TRIGGER] = run_nothing,
     [I_REGISTERS_TAKE] = run_set_registers,
     [I_REGISTERS_GIVE] = run_set_registers,
+    [I_COPY_ARRIVE] = run_barrier_arrive,
     [I_COPY_ASYNC] = run_copy_async,
     [I_COPY_ASYNC_L2] = run_copy_async,
     [I_COPY_COMMIT] = run_commit,

@@ -183,6 +183,27 @@ bool run_atomic(Warp *warp) {
     return true;
 }
 
+/* The aligned chunk in which an unaligned line starts is on the line's page, so it may be read. What precedes
+ * the line is garbage. */
+static void read_chunk(Touch *touch, Place place, int bytes, Word *words) {
+    bool may_start_early = touch->warp->machine->ir->spec.config.family == FAMILY_WGMMA;
+    int lead = 0;
+    while (may_start_early && lead < bytes - 1 &&
+           (place.offset + lead < 0 || (place.offset + lead < place.region->size &&
+                                        place.region->history[place.offset + lead] == PADDING)))
+        lead++;
+    for (int i = 0; i < lead; i++)
+        words[i / 4] |=
+            garbage(garbage_origin(words[i / 4]) ? garbage_origin(words[i / 4]) : garbage_here(touch->warp),
+                    1u << i % 4);
+    if (!lead) read_words(touch, place, bytes, words);
+    for (int i = lead; lead && i < bytes; i++) {
+        Word byte;
+        read_words(touch, (Place){place.region, place.offset + i}, 1, &byte);
+        words[i / 4] |= (byte & 0xff) << 8 * (i % 4);
+    }
+}
+
 bool run_copy_async(Warp *warp) {
     int bytes = (int)operand_uniform(warp, 2, 0);
     if (bytes != 16 && (warp->stmt->opcode == I_COPY_ASYNC_L2 || (bytes != 4 && bytes != 8)))
@@ -193,7 +214,7 @@ bool run_copy_async(Warp *warp) {
         if (count < 0 || count > bytes)
             warp_fault(warp, FAULT_ILLEGAL, "it reads %ld of %d bytes", count, bytes);
         Touch read = touch_begin(warp, 1u << lane, ACCESS_READ, TRACK_COPY);
-        if (count) read_words(&read, place_of(warp, 1, lane_of(&from, lane), bytes), (int)count, words);
+        if (count) read_chunk(&read, place_of(warp, 1, lane_of(&from, lane), bytes), (int)count, words);
         Touch write = touch_begin(warp, 1u << lane, ACCESS_WRITE, TRACK_COPY);
         write_words(&write, place_of(warp, 0, lane_of(&to, lane), bytes), bytes, words);
     }
