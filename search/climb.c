@@ -42,18 +42,11 @@ static uint64_t change_of(const Knob *knob, const Config *from, const Config *to
            (uint64_t)knob_get(knob, to);
 }
 
-static bool share_kernel(const Goal *goal, const Config *a, const Config *b) {
-    Outline first, second;
-    Error why;
-    return outline_compute(goal->problem, a, goal->gpu, &goal->options, &first, &why) &&
-           outline_compute(goal->problem, b, goal->gpu, &goal->options, &second, &why) &&
-           memcmp(&first.spec, &second.spec, sizeof first.spec) == 0;
-}
-
 static void note_move(void *context, const Knob *knob, const Pick *pick) {
     Menu *menu = context;
     if (menu->count == MAX_MOVES || search_find(menu->search, &pick->config)) return;
-    if (menu->settling && !share_kernel(&menu->search->goal, &menu->parent.config, &pick->config)) return;
+    if (menu->settling && !configs_share_kernel(&menu->search->goal, &menu->parent.config, &pick->config))
+        return;
     for (int i = 0; i < menu->count; i++)
         if (memcmp(&menu->moves[i].pick.config, &pick->config, sizeof(Config)) == 0) return;
     uint64_t change = change_of(knob, &menu->parent.config, &pick->config);

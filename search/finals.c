@@ -53,17 +53,15 @@ static const Point *fastest_left(const Search *search, const Race *race, bool re
     return best;
 }
 
-/* Screening launches in a stream, where pdl=exit costs less than in a graph, so the race must decide it. */
-static bool enter_with_early_pdl(Search *search, Race *race, const Point *leader, Error *err) {
-    const double doubtful_us = 1;
-    if (leader->config.pdl != PDL_EXIT || leader->sum_us > 2 * LONG_CALL_US) return true;
+/* Screening launches in a stream, which shows neither what pdl=exit costs in a graph nor all that it gains.
+ */
+static bool enter_with_other_pdl(Search *search, Race *race, const Point *leader, Error *err) {
+    if (leader->sum_us > 2 * LONG_CALL_US || pins_include(search->goal.pins, KNOB_OF(pdl))) return true;
     Config other = leader->config;
-    other.pdl = PDL_EARLY;
+    other.pdl = other.pdl == PDL_EXIT ? PDL_EARLY : PDL_EXIT;
     const Point *screened = search_find(search, &other);
-    if (pins_include(search->goal.pins, KNOB_OF(pdl)) ||
-        (screened && screened->sum_us > leader->sum_us + doubtful_us))
-        return true;
-    return enter(search, race, &other, err);
+    bool hopeless = screened && screened->sum_us > leader->sum_us * contention + 1;
+    return hopeless || enter(search, race, &other, err);
 }
 
 static bool enter_leaders(Search *search, Race *race, Error *err) {
@@ -73,7 +71,7 @@ static bool enter_leaders(Search *search, Race *race, Error *err) {
         if (!point || point->sum_us > limit_us) break;
         limit_us = fmin(limit_us, point->sum_us * contention);
         if (!enter(search, race, &point->config, err) ||
-            (i == 0 && !enter_with_early_pdl(search, race, point, err)))
+            (i == 0 && !enter_with_other_pdl(search, race, point, err)))
             return false;
     }
     const Point *atomic = fastest_left(search, race, false);

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "search/climb.h"
-#include "search/space.h"
 
 #include <math.h>
 
@@ -11,9 +10,10 @@ const char *const strategy_names[STRATEGY_COUNT] = {"guided", "exhaustive", "ref
 enum {
     GUIDED_COMPILES = 10,
     ROUND_COMPILES = 12,
-    REFERENCE_SAMPLE = 2000,
+    SAMPLE_KERNELS = 400,
+    SAMPLE_VARIANTS = 5,
     STRATA = 1 << 14,
-    DRAWS_FOR_EACH_SAMPLE = 2000
+    MAX_DRAWS = 40000
 };
 
 bool strategy_is_feasible(Strategy strategy, const Goal *goal, bool has_budget, Error *err) {
@@ -95,22 +95,53 @@ typedef struct {
     int counts[STRATA];
 } Sampler;
 
-/* Random configs, as many from each niche as from any other. Those that the model puts over `limit_us` are
+/* A random config, as often from one niche as from any other. Those that the model puts over `limit_us` are
  * left out, since a hopeless config can take a thousand times as long to measure as a good one. */
-static bool try_sample(Search *search, Sampler *sampler, int wanted, double limit_us, Error *err) {
-    Queue queue = {.search = search, .stage = "sample", .err = err};
-    for (int draws = 1, found = 0; found < wanted && draws < wanted * DRAWS_FOR_EACH_SAMPLE; draws++) {
-        if (draws % (20 * DRAWS_FOR_EACH_SAMPLE) == 0) sampler->quota++;
-        Pick pick;
+static bool draw(const Goal *goal, Sampler *sampler, double limit_us, Pick *pick) {
+    for (int draws = 1; draws <= MAX_DRAWS; draws++) {
+        if (draws % (MAX_DRAWS / 8) == 0) sampler->quota++;
         Error why;
-        if (!draft_random(&search->goal, &sampler->seed, &pick, &why) || pick.us > limit_us) continue;
-        int *count = &sampler->counts[config_niche(&pick.config) % STRATA];
-        if (*count > sampler->quota || search_find(search, &pick.config)) continue;
+        if (!draft_random(goal, &sampler->seed, pick, &why) || pick->us > limit_us) continue;
+        int *count = &sampler->counts[config_niche(&pick->config) % STRATA];
+        if (*count > sampler->quota) continue;
         ++*count;
-        found++;
-        if (!queue_add(&queue, &pick)) break;
+        return true;
     }
-    return queue_flush(&queue);
+    return false;
+}
+
+static bool try_sample(Search *search, Sampler *sampler, double limit_us, Error *err) {
+    Pick picks[ROUND_COMPILES];
+    int count = 0;
+    while (count < ROUND_COMPILES && draw(&search->goal, sampler, limit_us, &picks[count]))
+        count++;
+    return search_try(search, picks, count, "sample", err);
+}
+
+/* The kernel as it is, then with other run-time knobs that the model does not think much worse. */
+static bool visit_variants(const Goal *goal, const Pick *kernel, uint64_t *seed, SpaceVisitor *visit,
+                           void *context) {
+    bool going = visit(context, kernel);
+    for (int draws = 0, found = 1; going && found < SAMPLE_VARIANTS && draws < 20 * SAMPLE_VARIANTS;
+         draws++) {
+        Pick pick;
+        if (!draft_variant(goal, &kernel->config, seed, &pick) || pick.us > 1.15 * kernel->us) continue;
+        found++;
+        going = visit(context, &pick);
+    }
+    return going;
+}
+
+void strategy_walk_sample(const Goal *goal, SpaceVisitor *visit, void *context) {
+    Pick ranked[SHORTLIST_CAPACITY];
+    Error why;
+    int count = model_best(goal, ranked, SHORTLIST_CAPACITY, &why);
+    Sampler sampler = {.seed = 1};
+    for (int i = 0; count > 0 && i < SAMPLE_KERNELS; i++) {
+        Pick kernel = ranked[MIN(i, count - 1)];
+        if (i >= count && !draw(goal, &sampler, 2 * ranked[0].us, &kernel)) return;
+        if (!visit_variants(goal, &kernel, &sampler.seed, visit, context)) return;
+    }
 }
 
 /* How many built configs a round times: fewer where each takes long. */
@@ -137,50 +168,49 @@ static bool widen(Search *search, Climber *climber, const Seeds *seeds, Error *e
                        .thrifty = false};
         if (!climb_round(search, climber, round, err)) return false;
         if (lap <= 8 && !try_more_seeds(search, MODEL_SEEDS * (lap + 1), err)) return false;
-        if (lap > 4 &&
-            !try_sample(search, &sampler, ROUND_COMPILES, seeds->picks[0].us * fmin(1 + 0.04 * lap, 3), err))
+        if (lap > 4 && !try_sample(search, &sampler, seeds->picks[0].us * fmin(1 + 0.04 * lap, 3), err))
             return false;
         idle = search->count == before ? idle + 1 : 0;
     }
     return true;
 }
 
-static bool guided(Search *search, const Seeds *seeds, Error *err) {
+static bool guided(Search *search, const Seeds *seeds, Climber *climber, Error *err) {
     if (!search_try(search, seeds->picks, seeds->count, "seed", err) || !try_listed(search, err))
         return false;
     if (search->fastest.us == 0 && !try_more_seeds(search, 4 * MODEL_SEEDS, err)) return false;
-    Climber climber = {0};
     /* A kernel is judged at its best run-time knobs, before any compile is spent on its neighbours. */
     Round settle = {.parents = 6, .ready = ready_quota(search), .reach = 1.1, .settling = true};
     Round explore = {3, GUIDED_COMPILES, ready_quota(search) / 2, 1.03, .thrifty = true};
     Round polish = {.parents = 3, .ready = ready_quota(search) / 2, .reach = 1.03};
-    return climb_round(search, &climber, settle, err) && climb_round(search, &climber, explore, err) &&
-           climb_while_gaining(search, &climber, polish, 3, 0.003, err) &&
-           (isinf(search->seconds_allowed) || widen(search, &climber, seeds, err));
+    return climb_round(search, climber, settle, err) && climb_round(search, climber, explore, err) &&
+           climb_while_gaining(search, climber, polish, 3, 0.003, err);
 }
 
-/* A yardstick for the guided search: a wide sample, then every neighbour of the leaders until none is better.
- */
-static bool reference(Search *search, const Seeds *seeds, Error *err) {
+/* A yardstick for the guided search: all that it tries, a wide sample, then the leaders' neighbours. */
+static bool reference(Search *search, const Seeds *seeds, Climber *climber, Error *err) {
     int64_t legal = space_count_legal(&search->goal);
-    if (legal >= 0 && legal <= REFERENCE_SAMPLE) return exhaustive(search, err);
+    if (legal >= 0 && legal <= (int64_t)SAMPLE_KERNELS * SAMPLE_VARIANTS) return exhaustive(search, err);
+    if (!guided(search, seeds, climber, err)) return false;
     double allowed = search->seconds_allowed;
-    Sampler sampler = {.seed = 1};
     search->seconds_allowed = 0.6 * allowed;
-    bool ok = search_try(search, seeds->picks, seeds->count, "seed", err) && try_listed(search, err) &&
-              try_sample(search, &sampler, REFERENCE_SAMPLE, 2.5 * seeds->picks[0].us, err);
+    Queue queue = {.search = search, .stage = "sample", .err = err};
+    strategy_walk_sample(&search->goal, queue_add, &queue);
+    bool ok = queue_flush(&queue);
     search->seconds_allowed = allowed;
-    Climber climber = {0};
-    return ok &&
-           climb_while_gaining(search, &climber, (Round){4, 96, 96, .reach = INFINITY}, 16, 0.002, err) &&
-           climb_while_gaining(search, &climber, (Round){1, 256, 256, .reach = INFINITY}, 16, 0.002, err);
+    return ok && climb_while_gaining(search, climber, (Round){6, 50, 96, .reach = INFINITY}, 2, 0, err) &&
+           climb_round(search, climber, (Round){1, 50, 96, .reach = INFINITY}, err) &&
+           climb_while_gaining(search, climber, (Round){4, 0, 96, .reach = INFINITY}, 8, 0.002, err);
 }
 
 bool strategy_run(Strategy strategy, Search *search, const Seeds *seeds, Error *err) {
+    Climber climber = {0};
     switch (strategy) {
     case STRATEGY_EXHAUSTIVE:
         return search_try(search, seeds->picks, 1, "seed", err) && exhaustive(search, err);
-    case STRATEGY_REFERENCE: return reference(search, seeds, err);
-    default: return guided(search, seeds, err);
+    case STRATEGY_REFERENCE: return reference(search, seeds, &climber, err);
+    default:
+        return guided(search, seeds, &climber, err) &&
+               (isinf(search->seconds_allowed) || widen(search, &climber, seeds, err));
     }
 }

@@ -197,7 +197,10 @@ static void tune_row(Lane *lane, SweepRow *row, double seconds) {
     memcpy(entry.options, sweep->identity, sizeof entry.options);
     if (raced && raced->source == SOURCE_PREDICTED) raced = NULL;
     Error err;
-    bool ok = sweep->options->predict ? tune_predict(lane->lab, goal_for(sweep, row), &entry, &err)
+    Goal goal = goal_for(sweep, row);
+    if (sweep->options->predict && sweep->options->strategy == STRATEGY_REFERENCE)
+        tune_compile_reference(lane->lab, &goal);
+    bool ok = sweep->options->predict ? tune_predict(lane->lab, goal, &entry, &err)
                                       : measure(lane, row, seconds, &entry, &raced, &err);
     bool saved = ok && tuned_append(sweep->options->path, &entry, raced, &err);
 

@@ -75,3 +75,32 @@ bool tune_predict(Lab *lab, Goal goal, Entry *entry, Error *err) {
         (Winner){.present = true, .config = pick.config};
     return true;
 }
+
+typedef struct {
+    Lab *lab;
+    const Goal *goal;
+    bool waits;
+} Compiling;
+
+/* A kernel that fails here fails again in the search, which records why. */
+static bool compile_pick(void *context, const Pick *pick) {
+    const Compiling *c = context;
+    Error later;
+    if (c->waits)
+        c->lab->build(c->lab, c->goal, &pick->config, &later);
+    else
+        c->lab->order(c->lab, c->goal, &pick->config, 0);
+    return true;
+}
+
+void tune_compile_reference(Lab *lab, const Goal *goal) {
+    Seeds seeds;
+    Error later;
+    if (!seeds_choose(goal, &(Neighbours){0}, &seeds, &later)) return;
+    for (int pass = 0; pass < 2; pass++) {
+        Compiling compiling = {lab, goal, .waits = pass == 1};
+        for (int i = 0; i < seeds.count; i++)
+            compile_pick(&compiling, &seeds.picks[i]);
+        strategy_walk_sample(goal, compile_pick, &compiling);
+    }
+}

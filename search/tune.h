@@ -20,3 +20,6 @@ bool tune_search(Search *search, Strategy strategy, const Seeds *seeds, Error *e
 
 /* The model's best config that compiles, as a predicted entry's winner. It is atomic only if pins insist. */
 bool tune_predict(Lab *lab, Goal goal, Entry *entry, Error *err);
+
+/* Compiles the seeds and the sample that a reference search of this goal will ask for. */
+void tune_compile_reference(Lab *lab, const Goal *goal);

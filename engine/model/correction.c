@@ -91,6 +91,8 @@ static double doubt(const Problem *p, const Outline *o) {
                2 * (c->grid == GRID_STREAM_K) + (MAX(c->tile_m, c->tile_n) > 256) +
                (c->cluster_m * c->cluster_n > 2) + (c->cluster_m * c->cluster_n > 4) +
                (c->smem_epilogue == STAGE_ACCUMULATOR) + spec_takes_tickets(&o->spec);
+    int spare = o->footprint.registers - o->footprint.accumulators * (o->spec.promotes ? 2 : 1);
+    rare += spare < 32; /* it may well spill */
     return 1 + 0.035 * rare;
 }
 
@@ -110,8 +112,8 @@ Prediction model_predict(const Problem *problem, const Outline *outline, const G
             log_ratio += second[i] * network.last[i][j];
         double corrected_us = *times[j] * expf(MAX(log_ratio, -0.25F));
         *times[j] = fmax(corrected_us, p.term_us[TERM_DRAM] * 0.97) * doubt(problem, outline);
+        if (outline->config.pdl == PDL_EXIT) *times[j] += costs.exit_pdl_us;
     }
-    if (outline->config.pdl == PDL_EXIT) p.graph_us += costs.exit_pdl_us;
     p.us = (p.graph_us + p.alone_us) / 2;
     return p;
 }

@@ -16,7 +16,7 @@ COST(cluster_launch_us, 0.0935)
 COST(peer_launch_us, 0.0106) /* for each block of a cluster */
 COST(block_start_us, 1.49) /* of a later wave's block */
 COST(no_pdl_us, 0.8)
-COST(exit_pdl_us, 0.3) /* what a graph shows of pdl=exit and screening does not */
+COST(exit_pdl_us, 0.3) /* what a race shows of pdl=exit and screening does not */
 COST(early_alone_us, 0.458)
 COST(crowded_overlap_us, 0.183) /* the next call's blocks must wait for shared memory */
 COST(roomy_overlap_us, 0.277)
@@ -128,6 +128,7 @@ COST(copy_cycles, 4) /* the same, in L1 */
 COST(lone_warp_share, 0.15) /* of its arithmetic's time that a warp with no neighbour waits */
 COST(mma_efficiency, 0.95) /* of the tensor cores' rate */
 COST(mma_legacy_factor, 1.4) /* where only newer instructions reach that rate */
+COST(mma_narrow_factor, 2.5) /* for copies of under 16 bytes, which touch each sector several times */
 COST(mma_stage_cycles, 40)
 COST(simt_reordered_factor, 1.13) /* this and the next two: conflicts between banks of registers */
 COST(simt_turn_share, 0.9)

@@ -5,6 +5,8 @@
 #include "engine/model/reduction.h"
 #include "engine/plan/geometry.h"
 
+#include <string.h>
+
 int64_t draft_tiles(const Problem *problem, const Config *config) {
     if (problem->kind == PROBLEM_REDUCTION)
         return MAX(1, CEIL_DIV(problem_out_cols(problem), reduction_tile_results(problem->axis, config)));
@@ -54,6 +56,17 @@ static int random_below(uint64_t *seed, int limit) {
     return (int)((*seed >> 33) % (uint64_t)limit);
 }
 
+bool draft_variant(const Goal *goal, const Config *from, uint64_t *seed, Pick *pick) {
+    Config config = *from;
+    for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
+        KnobValues choices = pins_values(goal->pins, knob);
+        if (knob->run_time && random_below(seed, 3) == 0)
+            knob_set(knob, &config, choices.values[random_below(seed, choices.count)]);
+    }
+    Error why;
+    return model_price(goal, &config, pick, &why) && configs_share_kernel(goal, from, &pick->config);
+}
+
 bool draft_random(const Goal *goal, uint64_t *seed, Pick *pick, Error *err) {
     Config config;
     KnobSet open = 0;
@@ -65,4 +78,12 @@ bool draft_random(const Goal *goal, uint64_t *seed, Pick *pick, Error *err) {
     }
     if (random_below(seed, 2)) config.split_k = MIN(config.split_k, draft_filling_split(goal, &config));
     return draft_finish(goal, config, open, pick, err);
+}
+
+bool configs_share_kernel(const Goal *goal, const Config *a, const Config *b) {
+    Outline first, second;
+    Error why;
+    return outline_compute(goal->problem, a, goal->gpu, &goal->options, &first, &why) &&
+           outline_compute(goal->problem, b, goal->gpu, &goal->options, &second, &why) &&
+           memcmp(&first.spec, &second.spec, sizeof first.spec) == 0;
 }

@@ -24,3 +24,8 @@ bool side_is_snug(int64_t extent, int side, int granule);
 
 /* A config drawn at random from the whole space, which advances `seed`. False if this draw is illegal. */
 bool draft_random(const Goal *goal, uint64_t *seed, Pick *pick, Error *err);
+/* The same for this config's run-time knobs. False if the draw is illegal or needs another kernel. */
+bool draft_variant(const Goal *goal, const Config *from, uint64_t *seed, Pick *pick);
+
+/* Whether both are legal and their main kernel is the same. */
+bool configs_share_kernel(const Goal *goal, const Config *a, const Config *b);

@@ -10,6 +10,7 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
     double read =
         (double)(c->tile_m * c->warps_n + c->tile_n * c->warps_m) * c->tile_k * dtype_bytes(problem->dtype);
     double copies = async_copies(outline, MAP_A, 16) + async_copies(outline, MAP_B, 16);
+    if (MIN(outline->spec.a_align, outline->spec.b_align) < 16) copies *= costs.mma_narrow_factor;
     double math = flop_cycles(gpu, flops, gpu->tensor_tflops * costs.mma_efficiency);
     if (gpu->arch / 10 == 9 || gpu->arch / 10 == 10) math *= costs.mma_legacy_factor;
     return (StepCost){math * few_warps_factor(outline, gpu) + costs.mma_stage_cycles,

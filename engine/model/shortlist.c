@@ -111,7 +111,7 @@ static double likeness(const Config *a, const Config *b) {
 }
 
 int shortlist_take_diverse(const Shortlist *list, Pick *picks, int capacity) {
-    const double crowding_penalty = 0.04;
+    const double crowding_penalty = 0.06;
     double scores[SHORTLIST_CAPACITY];
     for (int i = 0; i < list->count; i++)
         scores[i] = list->picks[i].us;

@@ -90,17 +90,26 @@ static int usual_tile_k(const Problem *p, const Config *c) {
     return c->tile_m + c->tile_n <= 144 && fills ? 2 * line : line;
 }
 
-static void derive(const Goal *goal, Config *c, KnobSet open) {
-    DERIVE(c, open, tile_k, usual_tile_k(goal->problem, c));
-    DERIVE(c, open, blocks_per_sm, 1);
-    derive_team(c, open);
-    derive_grid(goal, c, open);
+static void derive_hints(const Goal *goal, Config *c, KnobSet open) {
     /* An operand that is read only once should make way for the other. */
     const Problem *p = goal->problem;
     bool streams_a = p->n <= 2 * (int64_t)c->tile_n && p->m > 4 * p->n,
          streams_b = p->m <= 2 * (int64_t)c->tile_m && p->n > 4 * p->m;
     DERIVE(c, open, evict_a, streams_a ? EVICT_FIRST : EVICT_NORMAL);
     DERIVE(c, open, evict_b, streams_b ? EVICT_FIRST : EVICT_NORMAL);
+    DERIVE(c, open, l2_promotion, streams_a || streams_b ? 2 : 1);
+    /* So should a D too large to stay. Screening cannot see the gain, which is in power. */
+    bool streams_d = (double)p->m * (double)p->n * (double)p->batch * dtype_bytes(p->out_dtype) >
+                     0.5 * (double)goal->gpu->l2_bytes;
+    DERIVE(c, open, evict_d, streams_d ? EVICT_FIRST : EVICT_NORMAL);
+}
+
+static void derive(const Goal *goal, Config *c, KnobSet open) {
+    DERIVE(c, open, tile_k, usual_tile_k(goal->problem, c));
+    DERIVE(c, open, blocks_per_sm, 1);
+    derive_team(c, open);
+    derive_grid(goal, c, open);
+    derive_hints(goal, c, open);
     DERIVE(c, open, mma_lag, c->consumers == 1 || c->teamwork == TEAM_PINGPONG);
     bool in_cluster = c->split_k > 1 && (c->reduction == REDUCTION_CLUSTER || c->cluster_k > 1);
     DERIVE(c, open, smem_epilogue, STAGE_OUTPUT);
@@ -134,6 +143,11 @@ static bool is_promising(const Goal *goal, const Config *c) {
 
 static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
     shortlist_add_tile(list, goal, c, ALL_KNOBS);
+    if (c.tile_m + c.tile_n <= 96 && MAX(c.tile_m, c.tile_n) == INSTRUCTION_ROWS) {
+        Config paired = c;
+        paired.blocks_per_sm = 2;
+        shortlist_add_tile(list, goal, paired, ALL_KNOBS & ~KNOB_BIT(blocks_per_sm));
+    }
     /* Taking turns needs a second tile for each block, and room for a whole one in a consumer's registers. */
     int area = c.tile_m * c.tile_n;
     if (draft_tiles(goal->problem, &c) <= goal->gpu->sm_count || area < 32 * 64 || area > 208 * 128) return;

@@ -96,7 +96,9 @@ static bool assign_registers(const KernelSpec *spec, Geometry *g, Error *err) {
     int pool = at_entry * (c->consumers + 1);
     int taken = MIN(240, (pool - 40) / c->consumers / 8 * 8);
     if (sums + AMPLE_SPARE_REGISTERS > taken) taken = MIN(240, (pool - 24) / c->consumers / 8 * 8);
-    if (sums + AMPLE_SPARE_REGISTERS > f->registers && taken > f->registers) {
+    /* ptxas wants one instruction's sums to fit in what a thread has at entry. */
+    int least_at_entry = g->consumer_cols / 2 + LEAST_SPARE_REGISTERS + 2;
+    if (sums + AMPLE_SPARE_REGISTERS > f->registers && taken > f->registers && at_entry >= least_at_entry) {
         f->registers = taken;
         g->producer_registers = MIN(at_entry, pool - taken * c->consumers);
         warps += 3;
@@ -104,7 +106,7 @@ static bool assign_registers(const KernelSpec *spec, Geometry *g, Error *err) {
     }
     f->threads = warps * WARP_THREADS;
     f->resident = 4 * (512 / MAX(used, 8)) / warps;
-    if (sums + LEAST_SPARE_REGISTERS > f->registers)
+    if (MAX(sums + LEAST_SPARE_REGISTERS, least_at_entry) > f->registers)
         return error_set(err, ERR_ILLEGAL, "%d sums a thread leave too few of its %d registers", sums,
                          f->registers);
     return true;

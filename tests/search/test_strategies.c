@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "search/space.h"
 #include "search/study.h"
+#include "search/tune.h"
 #include "tests/support/fake_search.h"
 
 #include <math.h>
@@ -107,6 +108,18 @@ static void reference_samples_widely_within_its_budget(void **state) {
     assert_true(fake->compiles > 120 && fake->seconds < 4.5);
 }
 
+static void a_precompiled_reference_compiles_little_more(void **state) {
+    FakeLab *fake = *state;
+    Problem problem = problem_matmul(96, 3072, 3072, "TN", DTYPE_BF16);
+    Goal goal = goal_of(fake, &problem, NULL);
+    tune_compile_reference(&fake->lab, &goal);
+    int ahead = fake->compiles;
+    assert_in_range(ahead, 350, 420);
+    fake_search(fake, &problem, NULL, STRATEGY_REFERENCE, INFINITY);
+    assert_in_range(fake->compiles - ahead, 20, 160);
+    assert_in_range(fake->screenings, 1700, 3000);
+}
+
 static Outcome large_tiles_spill(const Config *config) {
     return config->tile_m * config->tile_n > 128 * 208 ? OUTCOME_ILLEGAL : OUTCOME_OK;
 }
@@ -189,6 +202,7 @@ int main(void) {
         LAB_TEST(guided_tries_every_listed_combination),
         LAB_TEST(guided_improves_on_the_model_with_few_compiles),
         LAB_TEST(reference_samples_widely_within_its_budget),
+        LAB_TEST(a_precompiled_reference_compiles_little_more),
         LAB_TEST(a_winner_has_passed_the_compiler_and_the_finals),
         LAB_TEST(a_study_holds_the_other_knobs_still),
         LAB_TEST(a_study_says_why_a_point_is_missing),
