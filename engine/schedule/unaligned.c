@@ -59,12 +59,12 @@ static Operand overflow_at(const Tile *t, int slab, Expr *line) {
 }
 
 /* Nothing past the end of the line or of the matrix is read: those bytes become zeros. */
-static void load_chunk(const Tile *t, Operand to, int slab, Expr *line, Expr *chunk) {
+static void load_chunk(const Tile *t, Operand to, int slab, Expr *line, Expr *chunk, bool is_inner) {
     Ir *ir = t->ir;
-    Expr *zero = expr_int(ir, 0), *shift = shift_of(t, line);
-    Expr *along = plus(t->origin[t->inner], slab * t->staged->slab_bytes / t->element);
-    Expr *left = times(lesser(minus(t->source->extent[t->inner], along), t->staged->slab_bytes / t->element),
-                       t->element);
+    int slab_length = t->staged->slab_bytes / t->element;
+    Expr *zero = expr_int(ir, 0), *shift = shift_of(t, line),
+         *along = plus(t->origin[t->inner], slab * slab_length);
+    Expr *left = times(lesser(minus(t->source->extent[t->inner], along), slab_length), t->element);
     Expr *bytes =
         choose(is_less(zero, left), greater(lesser(minus(plus(left, shift), times(chunk, 16)), 16), 0), 0);
     Expr *exists = is_less(plus(t->origin[t->outer], line), t->source->extent[t->outer]);
@@ -72,21 +72,32 @@ static void load_chunk(const Tile *t, Operand to, int slab, Expr *line, Expr *ch
     Expr *offset = minus(plus(start, plus(times(along, t->element), times(chunk, 16))), shift);
     ir_if(ir, is_less(line, t->lines));
     ir_emit(ir, I_COPY_ASYNC_L2, to, operand_at(t->source, offset), operand_of(ir, 16),
-            operand_of(ir, choose(exists, bytes, 0)));
+            operand_of(ir, choose(exists, is_inner ? expr_int(ir, 16) : bytes, 0)));
     ir_end(ir);
 }
 
+static void load_lines(const Tile *t, bool is_inner) {
+    Expr *lane = t->ir->lane, *chunk = modulo(lane, t->chunks);
+    Expr *first = times(ir_for(t->ir, "lines", 0, CEIL_DIV(t->lines, WARP_THREADS), 1), WARP_THREADS);
+    for (int slab = 0; slab < t->slabs; slab++) {
+        for (int next = 0; next < WARP_THREADS; next += WARP_THREADS / t->chunks) {
+            Expr *line = plus(plus(first, over(lane, t->chunks)), next);
+            load_chunk(t, chunk_at(t, slab, line, chunk), slab, line, chunk, is_inner);
+        }
+        Expr *line = plus(first, lane);
+        load_chunk(t, overflow_at(t, slab, line), slab, line, expr_int(t->ir, t->chunks), is_inner);
+    }
+    ir_end(t->ir);
+}
+
+/* A copy of varying size takes several instructions more, so only tiles near a line's end have those. */
 void load_covering_chunks(Buffer *staged, Buffer *overflow, Expr *stage, const Operand *from) {
     Tile t = tile_of(staged, overflow, stage, from);
-    Expr *lane = t.ir->lane, *chunk = modulo(lane, t.chunks);
-    for (int slab = 0; slab < t.slabs; slab++) {
-        for (int first = 0; first < t.lines; first += WARP_THREADS / t.chunks) {
-            Expr *line = plus(over(lane, t.chunks), first);
-            load_chunk(&t, chunk_at(&t, slab, line, chunk), slab, line, chunk);
-        }
-        for (int first = 0; first < t.lines; first += WARP_THREADS)
-            load_chunk(&t, overflow_at(&t, slab, plus(lane, first)), slab, plus(lane, first),
-                       expr_int(t.ir, t.chunks));
+    Expr *reach = plus(t.origin[t.inner], staged->shape[t.inner] + 16 / t.element - 1);
+    for (int is_inner = 1; is_inner >= 0; is_inner--) {
+        ir_if(t.ir, is_equal(is_less(reach, t.source->extent[t.inner]), is_inner));
+        load_lines(&t, is_inner);
+        ir_end(t.ir);
     }
 }
 

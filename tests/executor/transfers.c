@@ -188,10 +188,9 @@ bool run_atomic(Warp *warp) {
 static void read_chunk(Touch *touch, Place place, int bytes, Word *words) {
     bool may_start_early = touch->warp->machine->ir->spec.config.family == FAMILY_WGMMA;
     int lead = 0;
-    while (may_start_early && lead < bytes - 1 &&
-           (place.offset + lead < 0 || (place.offset + lead < place.region->size &&
-                                        place.region->history[place.offset + lead] == PADDING)))
-        lead++;
+    for (int64_t i = 0, at = place.offset; may_start_early && i < bytes - 1 && at < place.region->size;
+         i++, at++)
+        if (at < 0 || place.region->history[at] == PADDING) lead = (int)i + 1;
     for (int i = 0; i < lead; i++)
         words[i / 4] |=
             garbage(garbage_origin(words[i / 4]) ? garbage_origin(words[i / 4]) : garbage_here(touch->warp),
