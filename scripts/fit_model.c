@@ -1,4 +1,6 @@
 /* What fit_model.py calls: trial logs, and the cost model with constants that it can vary. */
+#define FITTING_COSTS 1
+
 #include "engine/model/correction.h"
 #include "engine/model/costs.h"
 #include "results/trials.h"

@@ -12,11 +12,12 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 Indices = NDArray[np.int64]
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -63,17 +64,17 @@ class Trials:
         self.library.fit_analyse(pointer(costs), pointer(chosen), len(chosen), pointer(times), None)
         return np.log(np.maximum(times, 0.1))
 
-    def features(self, costs: Array, chosen: Indices) -> NDArray[np.float32]:
+    def features(self, costs: Array, chosen: Indices) -> Array:
         width = ctypes.c_int.in_dll(self.library, "feature_count").value
-        times, features = np.empty((len(chosen), 2)), np.empty((len(chosen), width), np.float32)
+        times, features = np.empty((len(chosen), 2)), np.empty((len(chosen), width))
         self.library.fit_analyse(pointer(costs), pointer(chosen), len(chosen), pointer(times), pointer(features))
-        return features
+        return features.astype(np.float32)
 
     def levels(self, errors: Array, chosen: Indices) -> Array:
         """For each trial, the part of its problem's mean error that is forgiven."""
         problem, weight = self.problem[chosen], self.weight[chosen]
-        means = np.bincount(problem, errors.mean(1) * weight)[problem] / np.bincount(problem, weight)[problem]
-        return (1 - LEVEL_WEIGHT) * means[:, None]
+        means: Array = np.bincount(problem, errors.mean(1) * weight)[problem] / np.bincount(problem, weight)[problem]
+        return means[:, None] * (1 - LEVEL_WEIGHT)
 
     def report(self, label: str, log_us: Array, chosen: Indices) -> None:
         predicted, rows = np.exp(log_us).sum(1), []
@@ -96,7 +97,7 @@ def fit_costs(trials: Trials, start: Array, chosen: Indices, steps: int) -> Arra
 
     def errors(shift: Array) -> Array:
         raw = trials.analyse(start * np.exp(shift), chosen) - trials.log_us[chosen]
-        return ((raw - trials.levels(raw, chosen)) * np.sqrt(trials.weight[chosen, None])).ravel()
+        return np.ravel((raw - trials.levels(raw, chosen)) * np.sqrt(trials.weight[chosen, None]))
 
     def loss(shift: Array) -> float:
         return float(2 * OUTLIER * np.hypot(errors(shift), OUTLIER).sum() + pull * shift @ shift)

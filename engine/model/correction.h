@@ -6,7 +6,7 @@
 enum { FEATURE_COUNT = 64 };
 
 typedef struct {
-    float values[FEATURE_COUNT];
+    double values[FEATURE_COUNT];
 } Features;
 
 /* They count bytes, steps and shares of the time, not elements, so that they carry over to other types. */

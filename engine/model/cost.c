@@ -111,10 +111,9 @@ static double launch_us(const Load *load) {
 static double graph_gap_us(const Load *load) {
     if (load->config->pdl == PDL_OFF) return costs.no_pdl_us;
     if (load->config->pdl == PDL_EXIT) return 0;
-    double room =
-        load->gpu->sm_count * (load->gpu->smem_per_sm / (load->outline->footprint.smem_bytes + 1024));
-    /* Where there is room, two of the next call's blocks may settle on one SM and leave another empty. */
-    return 2 * load->running > room ? -costs.crowded_overlap_us : -costs.roomy_overlap_us;
+    int fit = load->gpu->smem_per_sm / (load->outline->footprint.smem_bytes + 1024);
+    bool crowded = 2 * load->running > fit * load->gpu->sm_count;
+    return crowded ? -costs.crowded_overlap_us : -costs.roomy_overlap_us;
 }
 
 static double repack_us(const Outline *o, const Gpu *gpu) {

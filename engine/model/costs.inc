@@ -11,39 +11,39 @@ COST(dram_power, 2.76) /* all that and DRAM */
 /* Launching. */
 COST(launch_us, 2.02) /* until the first load returns */
 COST(stage_start_us, 0.00339)
-COST(first_stage_share, 0.329)
+COST(first_stage_share, 0.329) /* of a stage's loads, before the first can be used */
 COST(cluster_launch_us, 0.0935)
 COST(peer_launch_us, 0.0106) /* for each block of a cluster */
 COST(block_start_us, 1.49) /* of a later wave's block */
 COST(no_pdl_us, 0.8)
 COST(exit_pdl_us, 0.3) /* what a race shows of pdl=exit and screening does not */
-COST(early_alone_us, 0.458)
+COST(early_alone_us, 0.458) /* what an early trigger adds to a lone call */
 COST(crowded_overlap_us, 0.183) /* the next call's blocks must wait for shared memory */
 COST(roomy_overlap_us, 0.277)
-COST(doubling_share, 0.19)
+COST(doubling_share, 0.19) /* how often two of an early launch's blocks share an SM */
 
 /* Loads. */
 COST(sm_load_rate, 292)
 COST(received_share, 0.367) /* the cost of a byte that a peer multicasts */
 COST(row_cycles, 0.314) /* to ask for one row of a tile */
-COST(straddle_cycles, 1.38)
+COST(straddle_cycles, 1.38) /* more for a row across two lines */
 COST(sector_straddle_share, 0.489) /* for rows that are 32-byte aligned, not just 16 */
 COST(half_straddle_share, 0.392) /* 64-byte aligned */
-COST(outside_row_cycles, 3.77)
-COST(outside_column_cycles, 2.91)
-COST(outside_depth_cycles, 1.7)
-COST(edge_wait_share, 0.318)
+COST(outside_row_cycles, 3.77) /* for a row past the edge, K-major */
+COST(outside_column_cycles, 2.91) /* the same, not K-major */
+COST(outside_depth_cycles, 1.7) /* more for a row past K's end */
+COST(edge_wait_share, 0.318) /* of the edge tile's delay that one wave feels */
 COST(gpc_rate, 694) /* for a whole GPC */
 COST(gpc_imbalance, 0.31) /* of a cluster, since GPCs hold whole ones */
 COST(packed_miss_share, 0.124) /* of the lines that could be shared in a GPC and are not */
 COST(scattered_miss_share, 0.197)
 COST(cluster_miss_share, 0.722)
-COST(patch_spill, 0.693)
+COST(patch_spill, 0.693) /* columns that an uneven patch adds */
 COST(straddle_waste, 0.309)
 COST(short_row_waste, 0.268)
 COST(l2_usable_share, 0.447) /* of its capacity, for operands that are read again */
-COST(reread_share, 0.793)
-COST(drift_share, 0.00488)
+COST(reread_share, 0.793) /* of what no longer fits */
+COST(drift_share, 0.00488) /* of repeated loads that miss L2 */
 COST(stream_k_drift_share, 0.252)
 COST(graph_kept_share, 0.127) /* of L2 */
 COST(alone_kept_share, 0.261)
@@ -89,8 +89,8 @@ COST(interleaved_factor, 1.46)
 COST(unswizzled_conflicts, 8)
 COST(step_cycles_per_value, 0.012)
 COST(activation_cycles_per_value, 0.09)
-COST(store_stall_share, 0.236)
-COST(hidden_share, 0.937)
+COST(store_stall_share, 0.236) /* of an exposed epilogue, in which DRAM idles */
+COST(hidden_share, 0.937) /* an epilogue's own pace, where it is hidden */
 COST(pingpong_exposed_share, 0.769)
 COST(neighbour_exposed_share, 0.747)
 COST(last_hidden_share, 0.247) /* of the last epilogue, behind other blocks' loads */

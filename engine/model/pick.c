@@ -33,7 +33,7 @@ typedef struct {
 static void note_move(void *context, const Knob *knob, const Pick *move) {
     Climb *climb = context;
     /* A smaller gain is as likely the model's error, and the usual value is more often compiled already. */
-    bool gains = move->us < climb->best.us * (knob->run_time ? 0.998 : 0.99);
+    bool gains = move->us < climb->best.us * (knob->run_time ? 0.993 : 0.99);
     if (gains) climb->best = *move;
     if (gains || config_niche(&move->config) != config_niche(&climb->best.config))
         shortlist_add(climb->list, move);
