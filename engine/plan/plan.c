@@ -112,9 +112,11 @@ static Matrix set_output(const Planner *p, const Chunk *chunk, Launch *launch) {
                 chunk->cols,
                 chunk->layers,
                 problem->d};
-    set_matrix(launch, PTR_C, chunk_address(PTR_C, &problem->c, chunk, out), &problem->c);
+    /* Nothing has checked the strides of a C that is not read. */
+    const Storage *c = problem_reads_c(problem) ? &problem->c : &problem->d;
+    set_matrix(launch, PTR_C, chunk_address(PTR_C, c, chunk, out), c);
     set_matrix(launch, PTR_D, d.address, &d.storage);
-    launch->pointers[PTR_RESIDUAL] = chunk_address(PTR_RESIDUAL, &problem->c, chunk, out);
+    launch->pointers[PTR_RESIDUAL] = chunk_address(PTR_RESIDUAL, c, chunk, out);
     launch->pointers[PTR_BIAS].offset = chunk->col * dtype_bytes(out);
     launch->pointers[PTR_ROW_SCALE].offset = chunk->row * 4;
     launch->pointers[PTR_COL_SCALE].offset = chunk->col * 4;
