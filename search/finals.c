@@ -32,13 +32,12 @@ static bool enter(Search *search, Race *race, const Config *config, Error *err) 
 /* Whether a finalist differs from this config only in knobs that a race cannot judge better than screening
  * did. A long call is throttled in a race, which reorders kernels; a short one gains or loses by pdl in a
  * graph. */
-static bool has_twin(const Race *race, const Point *point) {
+static bool has_twin(const Search *search, const Race *race, const Point *point) {
     for (const Trial *trial = race->trials; trial < race->trials + race->count; trial++) {
-        bool twin = true;
-        for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT && twin; knob++) {
-            bool counts = !knob->run_time || (point->sum_us < 2 * LONG_CALL_US && !knob_in(knob, HINT_KNOBS));
-            twin = !counts || knob_get(knob, &trial->config) == knob_get(knob, &point->config);
-        }
+        bool twin = configs_share_kernel(&search->goal, &trial->config, &point->config);
+        for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT && point->sum_us < 2 * LONG_CALL_US; knob++)
+            twin &=
+                knob_in(knob, HINT_KNOBS) || knob_get(knob, &trial->config) == knob_get(knob, &point->config);
         if (twin) return true;
     }
     return false;
@@ -48,7 +47,7 @@ static const Point *fastest_left(const Search *search, const Race *race, bool re
     const Point *best = NULL;
     for (const Point *point = search->points; point < search->points + search->count; point++)
         if (point->sum_us < (best ? best->sum_us : INFINITY) &&
-            config_is_reproducible(&point->config) == reproducible && !has_twin(race, point))
+            config_is_reproducible(&point->config) == reproducible && !has_twin(search, race, point))
             best = point;
     return best;
 }

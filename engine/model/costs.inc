@@ -69,6 +69,7 @@ COST(wgmma_issue_cycles, 19.9) /* the least that an instruction takes */
 COST(wgmma_step_cycles, 11.7) /* idle at each stage */
 COST(wgmma_lone_cycles, 23.7) /* with no second warpgroup to fill the gap */
 COST(wgmma_drain_cycles, 199) /* and with mma_lag=0 too */
+COST(realign_rate, 30)
 COST(wgmma_promote_share, 0.12) /* added by moving sums to fp32 registers */
 
 /* The epilogue. */

@@ -87,3 +87,8 @@ bool configs_share_kernel(const Goal *goal, const Config *a, const Config *b) {
            outline_compute(goal->problem, b, goal->gpu, &goal->options, &second, &why) &&
            memcmp(&first.spec, &second.spec, sizeof first.spec) == 0;
 }
+
+int stored_alignment(const Problem *problem, const Storage *operand) {
+    return power_of_two_dividing((operand->ld | operand->batch_stride) * dtype_bytes(problem->dtype),
+                                 operand->align < 16 ? operand->align : 128);
+}

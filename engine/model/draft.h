@@ -29,3 +29,11 @@ bool draft_variant(const Goal *goal, const Config *from, uint64_t *seed, Pick *p
 
 /* Whether both are legal and their main kernel is the same. */
 bool configs_share_kernel(const Goal *goal, const Config *a, const Config *b);
+
+/* The bytes, up to 128, that an operand's rows are aligned to. A pointer aligned to 16 is taken to be to 128.
+ */
+int stored_alignment(const Problem *problem, const Storage *operand);
+
+static inline bool config_realigns(const Config *config) {
+    return config->load_a == LOAD_REALIGN || config->load_b == LOAD_REALIGN;
+}

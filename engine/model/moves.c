@@ -45,10 +45,11 @@ static bool is_pointless(const Mover *mover, int value) {
         return !c->interleave &&
                (MIN(value, c->tile_group) >= rows || value / 2 >= rows || p->n <= c->tile_n);
     }
-    if (mover->knob == KNOB_OF(load_a))
-        return value == LOAD_REPACK && p->a.ld * dtype_bytes(p->dtype) % 128 == 0;
-    if (mover->knob == KNOB_OF(load_b))
-        return value == LOAD_REPACK && p->b.ld * dtype_bytes(p->dtype) % 128 == 0;
+    if (knob_in(mover->knob, KNOB_BIT(load_a) | KNOB_BIT(load_b))) {
+        int align = stored_alignment(p, mover->knob == KNOB_OF(load_a) ? &p->a : &p->b);
+        if (value == LOAD_REALIGN) return align >= 16 || c->family != FAMILY_WGMMA;
+        return value == LOAD_REPACK && (align == 128 || (align < 16 && c->family == FAMILY_WGMMA));
+    }
     if (mover->knob == KNOB_OF(pdl)) return value == PDL_OFF;
     return mover->knob == KNOB_OF(smem_swizzle) && value == OFF;
 }

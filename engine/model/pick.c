@@ -66,8 +66,7 @@ static void seed_at_random(const Goal *goal, Shortlist *list) {
 
 /* Only where TMA cannot read an operand in place can mma beat wgmma. */
 static bool problem_is_unaligned(const Problem *p) {
-    return MIN(p->a.align, p->b.align) < 16 ||
-           (p->a.ld | p->b.ld | p->a.batch_stride | p->b.batch_stride) * dtype_bytes(p->dtype) % 16;
+    return MIN(stored_alignment(p, &p->a), stored_alignment(p, &p->b)) < 16;
 }
 
 int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
@@ -104,7 +103,9 @@ bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *e
     list.count = 0;
     list.refusal = (Error){ERR_NONE, ""};
     Config config = *neighbour;
-    config.load_a = config.load_b = LOAD_DIRECT;
+    const Problem *p = goal->problem;
+    if (config.load_a == LOAD_REPACK || stored_alignment(p, &p->a) >= 16) config.load_a = LOAD_DIRECT;
+    if (config.load_b == LOAD_REPACK || stored_alignment(p, &p->b) >= 16) config.load_b = LOAD_DIRECT;
     if (draft_finish(goal, config, 0, pick, err)) shortlist_add(&list, pick);
     /* The split count is a run-time argument only of these kernels. */
     if (config.split_k > 1 && config.reduction != REDUCTION_CLUSTER) {
@@ -112,6 +113,7 @@ bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *e
         if (draft_finish(goal, config, 0, pick, err)) shortlist_add(&list, pick);
     }
     config.interleave = OFF;
+    config.load_a = config.load_b = LOAD_DIRECT;
     if (list.count == 0) shortlist_add_tile(&list, goal, config, GRID_KNOBS | KNOB_BIT(stages));
     if (list.count == 0) shortlist_add_tile(&list, goal, config, ALL_KNOBS & ~TILE_KNOBS);
     return shortlist_take_diverse(&list, pick, 1) == 1 ||

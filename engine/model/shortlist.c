@@ -8,7 +8,7 @@ static int doublings(int value) {
     return 31 - __builtin_clz((unsigned)value);
 }
 
-enum { TRAIT_COUNT = 16 };
+enum { TRAIT_COUNT = 17 };
 
 /* What tends to decide a config's speed, coarsely, and how alike two configs remain when they differ in it.
  * They remain more alike where a local move is a cheap way from one to the other. */
@@ -32,6 +32,7 @@ static Traits traits_of(const Config *c) {
         {c->reduction, 0.6},
         {c->swap, 0.7},
         {c->interleave, 0.3},
+        {config_realigns(c), 0.1},
         {c->blocks_per_sm, 0.7},
         {c->grid == GRID_STREAM_K, 0.9},
         {c->cluster_k > 1, 0.8},

@@ -39,6 +39,10 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
     else if (c->mma_lag)
         math += costs.wgmma_step_cycles;
 
+    /* The consumers shift an unaligned operand into place before they multiply. */
+    int shifted = (outline->spec.a_align < 16 ? c->tile_m : 0) + (outline->spec.b_align < 16 ? c->tile_n : 0);
+    math += shifted * c->tile_k * element_bytes(problem) / costs.realign_rate;
+
     double read = instructions * (costs.wgmma_row_reads * INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
     double filled = costs.smem_fill_share * outline->footprint.stage_bytes;
     return (StepCost){math, (read + filled) / costs.wgmma_smem_rate};
@@ -70,7 +74,8 @@ static void derive_grid(const Goal *goal, Config *c, KnobSet open) {
 
     /* One wave shares its loads within each GPC anyway. Past that, two blocks share the larger operand, where
      * pairing them pads no tile. */
-    bool multicast = c->split_k == 1 && many_waves && c->tile_m >= 128 && c->tile_n >= 128;
+    bool multicast =
+        c->split_k == 1 && many_waves && !config_realigns(c) && c->tile_m >= 128 && c->tile_n >= 128;
     bool pairs_m = multicast && CEIL_DIV(p->m, c->tile_m) % 2 == 0;
     bool pairs_n = multicast && CEIL_DIV(p->n, c->tile_n) % 2 == 0;
     bool along_m = pairs_m && ((c->tile_n >= c->tile_m && !c->interleave) || !pairs_n);
@@ -141,8 +146,21 @@ static bool is_promising(const Goal *goal, const Config *c) {
     return !could_grow || draft_tiles(p, c) <= 3 * (int64_t)goal->gpu->sm_count;
 }
 
+/* Realigning saves a repack's launch and its trip through memory, but each tile that uses the operand pays.
+ */
+static void seed_realigned(const Goal *goal, Config c, Shortlist *list) {
+    const Problem *p = goal->problem;
+    bool small = gpu_floor_us(goal->gpu, p) < 8;
+    if (stored_alignment(p, &p->a) < 16 && (small || p->n <= 2 * (int64_t)c.tile_n)) c.load_a = LOAD_REALIGN;
+    if (stored_alignment(p, &p->b) < 16 && (small || p->m <= 2 * (int64_t)c.tile_m)) c.load_b = LOAD_REALIGN;
+    if (c.interleave || !config_realigns(&c)) return;
+    for (c.blocks_per_sm = 1; c.blocks_per_sm <= 2; c.blocks_per_sm++)
+        shortlist_add_tile(list, goal, c, ALL_KNOBS & ~KNOB_BIT(blocks_per_sm));
+}
+
 static void seed_tile(const Goal *goal, Config c, Shortlist *list) {
     shortlist_add_tile(list, goal, c, ALL_KNOBS);
+    seed_realigned(goal, c, list);
     if (c.tile_m + c.tile_n <= 96 && MAX(c.tile_m, c.tile_n) == INSTRUCTION_ROWS) {
         Config paired = c;
         paired.blocks_per_sm = 2;
