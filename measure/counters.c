@@ -24,7 +24,7 @@ struct Profiler {
     const char *chip;
     Image availability, config;
     CUpti_Profiler_Host_Object *host;
-    CUpti_RangeProfiler_Object *object; /* stays enabled: its first start takes 150 ms, and later ones 2 */
+    CUpti_RangeProfiler_Object *object; /* while enabled: its first start takes 150 ms, and later ones 2 */
     pthread_t thread;
     bool thread_runs;
     bool usable;
@@ -92,11 +92,17 @@ Profiler *profiler_create(const Rig *rig, Error *err) {
     return profiler;
 }
 
+void profiler_rest(Profiler *profiler) {
+    if (!profiler || !profiler->object) return;
+    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, .pRangeProfilerObject = profiler->object);
+    cupti.cuptiRangeProfilerDisable(&disable);
+    profiler->object = NULL;
+}
+
 void profiler_destroy(Profiler *profiler) {
     if (!profiler) return;
     finish_preparing(profiler);
-    PARAMS(CUpti_RangeProfiler_Disable_Params, disable, .pRangeProfilerObject = profiler->object);
-    if (profiler->object) cupti.cuptiRangeProfilerDisable(&disable);
+    profiler_rest(profiler);
     PARAMS(CUpti_Profiler_Host_Deinitialize_Params, host, .pHostObject = profiler->host);
     if (profiler->host) cupti.cuptiProfilerHostDeinitialize(&host);
     free(profiler->availability.bytes);

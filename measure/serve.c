@@ -140,6 +140,7 @@ static bool start_gpu(Server *s, Error *err) {
 }
 
 static bool dispatch(Server *s, Error *err) {
+    if (s->box->request != REQUEST_OPEN && s->box->request != REQUEST_COUNT) profiler_rest(s->profiler);
     switch (s->box->request) {
     case REQUEST_OPEN:
         s->rival_is_screened = false;

@@ -68,7 +68,8 @@ typedef struct {
 bool worker_race(Worker *worker, Race *race, Error *err);
 
 /* Sets `counters`. Where the system does not permit them this is ERR_MISSING, whose text has the remedy; the
- * worker is unharmed, and later calls fail the same way at once. About 10 ms a trial, after 150 once. */
+ * worker is unharmed, and later calls fail the same way at once. About 10 ms a trial, and 150 more
+ * for the first since anything was timed. */
 bool worker_count_conflicts(Worker *worker, Trial *trials, int count, Error *err);
 
 /* For tests: the thorough checks alone, which need neither CUPTI nor cuBLASLt. */

@@ -110,10 +110,10 @@ static bool disqualify(Search *search, const Race *race) {
     return any;
 }
 
-static Winner crown(Search *search, Race *race, int index, bool counters) {
+static Winner crown(const Race *race, int index) {
     if (index < 0) return (Winner){0};
-    Trial *trial = &race->trials[index];
-    if (counters) search_count_conflicts(search, trial, 1);
+    const Trial *trial = &race->trials[index];
+
     return (Winner){true,           trial->config, trial->timing, trial->counters, race->accuracy[index],
                     race->throttled};
 }
@@ -129,8 +129,7 @@ static bool is_shut_out(const Search *search, const Winner *winner) {
     return model_price(&goal, &winner->config, &pick, &why);
 }
 
-bool finals_run(Search *search, const Entry *earlier, bool counters, Entry *entry, bool *displaces,
-                Error *err) {
+bool finals_run(Search *search, const Entry *earlier, Entry *entry, bool *displaces, Error *err) {
     Race race;
     for (int attempt = 1;; attempt++) {
         if (!run_race(search, earlier, &race, err)) return false;
@@ -141,8 +140,8 @@ bool finals_run(Search *search, const Entry *earlier, bool counters, Entry *entr
     if (best >= 0 && atomic >= 0 &&
         timing_sum_us(&race.trials[atomic].timing) >= timing_sum_us(&race.trials[best].timing))
         atomic = -1;
-    entry->best = crown(search, &race, best, counters);
-    entry->atomic = crown(search, &race, atomic, counters);
+    entry->best = crown(&race, best);
+    entry->atomic = crown(&race, atomic);
     if (!search_report(search, race.trials, race.count, err)) return false;
     if (!entry->best.present && !entry->atomic.present)
         return error_set(err, ERR_ILLEGAL, "none of %d candidates passed; the last was %.300s", search->count,

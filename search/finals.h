@@ -5,5 +5,4 @@
 
 /* Sets the entry's winners and baseline. The winners of `earlier`, which may be NULL, race too; `displaces`
  * says whether they had their chance. ERR_ILLEGAL if no candidate passes. */
-bool finals_run(Search *search, const Entry *earlier, bool counters, Entry *entry, bool *displaces,
-                Error *err);
+bool finals_run(Search *search, const Entry *earlier, Entry *entry, bool *displaces, Error *err);

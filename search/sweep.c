@@ -172,7 +172,7 @@ static bool measure(Lane *lane, const SweepRow *row, double seconds, Entry *entr
     if (ok && *options->stop) ok = error_set(err, ERR_NONE, "stopped");
     double searched = search_seconds(&search);
     if (ok) prefetch(lane);
-    ok = ok && finals_run(&search, *raced, options->counters != COUNT_NONE, entry, &displaces, err);
+    ok = ok && finals_run(&search, *raced, entry, &displaces, err);
     if (!displaces) *raced = NULL;
     entry->source = SOURCE_MEASURED;
     entry->search_seconds = search_seconds(&search);
@@ -247,6 +247,41 @@ static void *run_lane(void *context) {
         if (!row) return NULL;
         tune_row(lane, row, seconds);
     }
+}
+
+/* True if either winner gained its counters. */
+static bool count_entry(Search *search, Entry *entry) {
+    Winner *winners[] = {&entry->best, &entry->atomic};
+    bool gained = false;
+    for (int i = 0; i < COUNT_OF(winners); i++) {
+        if (!winners[i]->present || winners[i]->counters.present) continue;
+        Trial trial = {.config = winners[i]->config};
+        if (!search->lab->open(search->lab, &entry->problem, &search->gaps[GAP_COUNTERS])) break;
+        search_count_conflicts(search, &trial, 1);
+        winners[i]->counters = trial.counters;
+        gained |= trial.counters.present;
+    }
+    return gained;
+}
+
+/* Counting waits until all timing is over: the profiler takes 150 ms to start, and skews times while it is
+ * on. A sweep that was cut short is caught up with here when it resumes. */
+static bool count_winners(Sweep *sweep, Lab *lab, Error *err) {
+    const SweepOptions *options = sweep->options;
+    if (options->predict || options->counters == COUNT_NONE) return true;
+    Tuned *tuned = tuned_load_or_empty(options->path, err);
+    bool ok = tuned != NULL;
+    const SweepRow *row = sweep->result->rows, *end = row + sweep->result->count;
+    for (; ok && row < end && !*options->stop && !sweep->gap_is_known[GAP_COUNTERS]; row++) {
+        const Entry *stored = tuned_find(tuned, &row->item->problem, sweep->gpu);
+        if (!stored || (row->state != ROW_TUNED && row->state != ROW_KEPT)) continue;
+        Search search = {.goal = goal_for(sweep, row), .lab = lab};
+        Entry entry = *stored;
+        if (count_entry(&search, &entry)) ok = tuned_append(options->path, &entry, stored, err);
+        note_gaps(sweep, &search);
+    }
+    if (tuned) tuned_destroy(tuned);
+    return ok;
 }
 
 static bool is_finished(const Sweep *sweep, const Entry *entry, const Versions *versions) {
@@ -327,7 +362,8 @@ bool sweep_run(const SweepOptions *options, const Workload *workload, Lab *const
     if (sweep.earlier) tuned_destroy(sweep.earlier);
     for (int i = 0; i < result->count; i++)
         result->states[result->rows[i].state]++;
-    ok = ok && tuned_compact(options->path, NULL, err);
+    ok = ok && (sweep.fatal.kind != ERR_NONE || count_winners(&sweep, labs[0], err)) &&
+         tuned_compact(options->path, NULL, err);
     if (sweep.fatal.kind != ERR_NONE) *err = sweep.fatal;
     return ok && sweep.fatal.kind == ERR_NONE;
 }

@@ -133,7 +133,7 @@ static void it_repeats_a_problem_only_for_other_options_or_another_generator(voi
     sweep(f, 1, 0);
     add(f, 64, 1024, 1024, 6);
     sweep(f, 0, 1);
-    assert_int_equal(f->fake->opens, 1);
+    assert_int_equal(f->fake->searches, 1);
     assert_int_equal(stored(f, 0).calls, 7);
     f->options.counters = COUNT_ALL;
     int before = f->fake->screenings;
@@ -208,12 +208,12 @@ static void a_wrong_result_is_loud_and_its_command_repeats_it(void **state) {
 }
 
 static void interrupt_second(FakeLab *fake) {
-    ((Fixture *)fake->data)->stop = fake->opens == 2;
+    ((Fixture *)fake->data)->stop = fake->searches == 2;
 }
 
 static void an_interrupt_loses_only_the_problem_in_hand(void **state) {
     Fixture *f = *state;
-    f->fake->opened = interrupt_second;
+    f->fake->started = interrupt_second;
     for (int i = 1; i <= 3; i++)
         add(f, 16 * i, 1024, 1024, 1);
     sweep(f, 1, 0);
@@ -244,7 +244,7 @@ static void one_problems_trouble_spares_the_rest(void **state) {
     f->fake->lab.gpu.arch = 52;
     sweep(f, 0, 0);
     assert_int_equal(f->result.states[ROW_REFUSED], 3);
-    assert_int_equal(f->fake->opens, 3);
+    assert_int_equal(f->fake->searches, 2);
 }
 
 static void a_corrupt_file_is_left_alone(void **state) {
@@ -252,7 +252,7 @@ static void a_corrupt_file_is_left_alone(void **state) {
     add(f, 64, 64, 64, 1);
     assert_true(file_write_atomic(f->path, "{\"format\": 1, \"ent", 18, FILE_DISPOSABLE, &f->err));
     assert_false(sweep_in(f, (Lab *[]){&f->fake->lab}, 1));
-    assert_int_equal(f->fake->opens, 0);
+    assert_int_equal(f->fake->searches, 0);
     size_t size;
     free(file_read(f->path, 100, &size, &f->err));
     assert_int_equal(size, 18);
@@ -285,7 +285,7 @@ static void shards_and_gpus_divide_the_problems(void **state) {
     f->options.shard = f->options.shard_count = 0;
     FakeLab *second = fake_lab_create();
     assert_true(sweep_in(f, (Lab *[]){&f->fake->lab, &second->lab}, 2));
-    assert_int_equal(f->fake->opens + second->opens, 7);
+    assert_int_equal(f->fake->searches + second->searches, 7);
     assert_int_equal(f->result.states[ROW_TUNED], 5);
     free(second);
 }
@@ -300,7 +300,7 @@ static void a_prediction_measures_nothing_and_replaces_no_measurement(void **sta
     Entry entry = stored(f, 1);
     assert_true(entry.source == SOURCE_PREDICTED && entry.predicted_us > 0 && entry.best.present);
     assert_false(time_present(entry.best.timing.graph));
-    assert_true(stored(f, 0).source == SOURCE_MEASURED && f->fake->opens == 1);
+    assert_true(stored(f, 0).source == SOURCE_MEASURED && f->fake->searches == 1);
     assert_table_has(f, "not measured");
     f->options.predict = false;
     sweep(f, 1, 1);

@@ -73,8 +73,6 @@ static bool build(Lab *lab, const Goal *goal, const Config *config, Error *err) 
 static bool open_problem(Lab *lab, const Problem *problem, Error *err) {
     FakeLab *fake = fake_of(lab);
     fake->problem = *problem;
-    fake->opens++;
-    if (fake->opened) fake->opened(fake);
     return problem_bytes(problem) < (double)lab->gpu.memory_bytes ||
            error_set(err, ERR_UNSUPPORTED, "too large for the GPU");
 }
@@ -106,7 +104,10 @@ static bool screen(Lab *lab, Trial *trials, int count, double best_sum_us, Error
 
 static bool screen_baseline(Lab *lab, Timing *timing, Error *err) {
     (void)err;
-    *timing = timing_of(2 * gpu_floor_us(&lab->gpu, &fake_of(lab)->problem));
+    FakeLab *fake = fake_of(lab);
+    fake->searches++; /* each starts with this */
+    if (fake->started) fake->started(fake);
+    *timing = timing_of(2 * gpu_floor_us(&lab->gpu, &fake->problem));
     return true;
 }
 

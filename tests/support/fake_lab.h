@@ -16,12 +16,12 @@ struct FakeLab {
     /* Each may be NULL. */
     Outcome (*screened)(const Config *config);
     Outcome (*raced)(const Config *config);
-    void (*opened)(FakeLab *fake);
+    void (*started)(FakeLab *fake);
     double noise; /* of a screening, as a fraction; a race has none */
     bool refuses_counters;
 
     double seconds;
-    int opens, screenings, compiles, countings;
+    int searches, screenings, compiles, countings;
     Race last_race;
 
     Problem problem;

@@ -27,7 +27,7 @@ Winner fake_search(FakeLab *fake, const Problem *problem, const Pins *pins, Stra
     Error err;
     bool ok = seeds_choose(&search.goal, &(Neighbours){0}, &seeds, &err) &&
               tune_search(&search, strategy, &seeds, &err) &&
-              finals_run(&search, NULL, false, &entry, &displaces, &err);
+              finals_run(&search, NULL, &entry, &displaces, &err);
     search_destroy(&search);
     if (!ok) fail_msg("%s", err.text);
     return *entry_winner(&entry);
