@@ -62,8 +62,8 @@ static void add_repack(Planner *p, const Matrix *const from[2], const Matrix to[
         /* Each thread takes a few chunks: of one line, or to transpose, across the lines. */
         bool transposes = x->k_major != to[i].k_major;
         int64_t per_thread = REPACK_THREAD_CHUNKS * 16 / dtype_bytes(x->dtype);
-        int64_t along = transposes ? x->side : CEIL_DIV(matrix_line_length(x), per_thread);
-        int64_t across = transposes ? CEIL_DIV(x->k, per_thread) : matrix_lines(x);
+        int64_t along = transposes ? 2 * x->side : CEIL_DIV(matrix_line_length(x), per_thread);
+        int64_t across = transposes ? CEIL_DIV(x->k, 2 * per_thread) : matrix_lines(x);
         int shift = i * REPACK_ARG_STRIDE;
         set_matrix(launch, (Pointer)(PTR_A + i), x->address, &x->storage);
         set_matrix(launch, (Pointer)(PTR_C + i), to[i].address, &to[i].storage);

@@ -135,25 +135,28 @@ static void realign(const Copy *c, const Spot *spot) {
         store_chunk(c, spot, shift, &chunks[i]);
 }
 
-/* A warp reads neighbours from each of the source's lines, and each thread writes whole sectors along K. */
+/* A warp reads neighbours from each of the source's lines, and each pair of lanes writes a whole sector. */
 static void transpose(const Copy *c, const Spot *spot) {
     Ir *ir = c->ir;
     int count = 16 / c->element;
-    Expr *first_k = times(spot->across, count * REPACK_THREAD_CHUNKS);
+    int stride = 2 * count;
+    Expr *place = over(spot->along, 2);
+    Expr *first_k =
+        plus(times(spot->across, stride * REPACK_THREAD_CHUNKS), times(modulo(spot->along, 2), count));
     Expr *left = choose(spot->exists, minus(copy_arg(c, INT_REPACK_A_LINE_LENGTH), first_k), 0);
     Expr *step = element_offset(c->from, expr_int(ir, 0), expr_int(ir, 1), expr_int(ir, 0));
-    Expr *from = ir_let("from", element_offset(c->from, spot->layer, first_k, spot->along));
+    Expr *from = ir_let("from", element_offset(c->from, spot->layer, first_k, place));
     Buffer *elements[REPACK_THREAD_CHUNKS];
     schedule_await_predecessor(ir, 1, (Expr *[]){spot->across});
     schedule_admit_successor(ir, PDL_EARLY);
     for (int i = 0; i < REPACK_THREAD_CHUNKS; i++)
-        gather(c, elements[i] = zeroed_words(c), plus(from, times(step, i * count)), step,
-               minus(left, i * count));
+        gather(c, elements[i] = zeroed_words(c), plus(from, times(step, i * stride)), step,
+               minus(left, i * stride));
     schedule_admit_successor(ir, PDL_LATE);
     for (int i = 0; i < REPACK_THREAD_CHUNKS; i++) {
-        ir_if(ir, is_less(expr_int(ir, i * count), left));
+        ir_if(ir, is_less(expr_int(ir, i * stride), left));
         ir_emit(ir, I_STORE_GLOBAL, gathered_chunk(c, elements[i]),
-                operand_at(c->to, element_offset(c->to, spot->layer, spot->along, plus(first_k, i * count))),
+                operand_at(c->to, element_offset(c->to, spot->layer, place, plus(first_k, i * stride))),
                 operand_of(ir, 16));
         ir_end(ir);
     }
