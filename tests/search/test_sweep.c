@@ -241,10 +241,11 @@ static void one_problems_trouble_spares_the_rest(void **state) {
 
     assert_non_null(strstr(f->notes, "absent for 64x128x64 TN bf16: cuBLASLt crashed"));
 
+    int screenings = f->fake->screenings;
     f->fake->lab.gpu.arch = 52;
     sweep(f, 0, 0);
     assert_int_equal(f->result.states[ROW_REFUSED], 3);
-    assert_int_equal(f->fake->searches, 2);
+    assert_int_equal(f->fake->screenings, screenings);
 }
 
 static void a_corrupt_file_is_left_alone(void **state) {

@@ -102,16 +102,21 @@ static bool screen(Lab *lab, Trial *trials, int count, double best_sum_us, Error
     return true;
 }
 
+static Timing baseline_timing(Lab *lab) {
+    return timing_of(2 * gpu_floor_us(&lab->gpu, &fake_of(lab)->problem));
+}
+
 static bool screen_baseline(Lab *lab, Timing *timing, Error *err) {
     (void)err;
     FakeLab *fake = fake_of(lab);
     fake->searches++; /* each starts with this */
     if (fake->started) fake->started(fake);
-    *timing = timing_of(2 * gpu_floor_us(&lab->gpu, &fake->problem));
+    *timing = baseline_timing(lab);
     return true;
 }
 
 static bool race(Lab *lab, Race *finalists, Error *err) {
+    (void)err;
     FakeLab *fake = fake_of(lab);
     for (int i = 0; i < finalists->count; i++) {
         time_trial(fake, &finalists->trials[i], fake->raced, 0);
@@ -119,7 +124,8 @@ static bool race(Lab *lab, Race *finalists, Error *err) {
     }
     fake->seconds += race_seconds;
     fake->last_race = *finalists;
-    return screen_baseline(lab, &finalists->baseline.timing, err);
+    finalists->baseline.timing = baseline_timing(lab);
+    return true;
 }
 
 static bool count_conflicts(Lab *lab, Trial *trials, int count, Error *err) {
