@@ -91,7 +91,6 @@ static double doubt(const Problem *p, const Outline *o) {
                (c->smem_epilogue == STAGE_ACCUMULATOR) + spec_takes_tickets(&o->spec);
     int spare = o->footprint.registers - o->footprint.accumulators * (o->spec.promotes ? 2 : 1);
     rare += spare < 32; /* it may well spill */
-    rare += 2 * (MIN(o->spec.a_align, o->spec.b_align) < 16);
     return 1 + 0.035 * rare;
 }
 

@@ -31,7 +31,7 @@ static double combining_us(const Outline *o, const Geometry *g, const Gpu *gpu) 
     if (c->reduction == REDUCTION_ATOMIC) return costs.atomic_us + (2 + g->planes) * queue_us;
     int ways = MAX(1, MIN(SLOTS_AT_ONCE, 2 * SLOTS_AT_ONCE / o->footprint.accumulators));
     int trips = CEIL_DIV(c->split_k, ways * (WARP_THREADS / g->reduction.holding_lanes));
-    return costs.last_us + queue_us + trips * costs.l2_latency_us;
+    return costs.fold_last_us + queue_us + trips * costs.fold_l2_latency_us;
 }
 
 /* A tile that is narrower than A reads short pieces of many rows, which DRAM serves more slowly. */
@@ -46,7 +46,7 @@ static double load_cycles(const Problem *p, const ReductionGeometry *r) {
     int lanes = MIN(r->threads_n, WARP_THREADS), rows = WARP_THREADS / lanes, element = dtype_bytes(p->dtype);
     double apart = fmin(rows, ceil((double)rows * (double)p->a.ld * element / LINE_BYTES));
     return fmax(apart, (double)WARP_THREADS * r->vector * element / LINE_BYTES) * LINE_BYTES /
-           costs.sm_load_rate;
+           costs.fold_load_rate;
 }
 
 Prediction reduction_predict(const Problem *p, const Outline *o, const Gpu *gpu) {
@@ -63,20 +63,20 @@ Prediction reduction_predict(const Problem *p, const Outline *o, const Gpu *gpu)
     /* A block's warps wait for their loads together, and then fold them. */
     double busy_us = us[TERM_MATH] + us[TERM_L2];
     double block_us =
-        costs.fold_block_us + steps * costs.dram_latency_us + busy_us / ceil(blocks / gpu->sm_count);
+        costs.fold_block_us + steps * costs.fold_dram_latency_us + busy_us / ceil(blocks / gpu->sm_count);
     us[TERM_LATENCY] = ceil(prediction.waves) * block_us;
     us[TERM_REDUCTION] = combining_us(o, &g, gpu);
     us[TERM_LAUNCH] = costs.launch_us + (o->config.pdl == PDL_OFF ? costs.no_pdl_us : 0);
 
     double norm = 0;
     for (int term = 0; term < TERM_COUNT; term++) {
-        if (term <= TERM_LATENCY) norm += pow(us[term], costs.overlap_power);
+        if (term <= TERM_LATENCY) norm += pow(us[term], costs.fold_overlap_power);
         if (us[term] > us[prediction.bound]) prediction.bound = (Term)term;
     }
     /* A thin last wave has too few loads in flight to keep DRAM busy. */
     double last_share = fmod(prediction.waves, 1) / prediction.waves;
     double tail_us = last_share > 0 ? fmax(0, block_us - last_share * us[TERM_DRAM]) : 0;
-    prediction.us = pow(norm, 1 / costs.overlap_power) + tail_us + costs.fold_exposed_share * busy_us +
+    prediction.us = pow(norm, 1 / costs.fold_overlap_power) + tail_us + costs.fold_exposed_share * busy_us +
                     us[TERM_REDUCTION] + us[TERM_LAUNCH];
     return prediction;
 }

@@ -41,7 +41,8 @@ static StepCost step_cost(const Problem *problem, const Outline *outline, const 
 
     /* The consumers shift an unaligned operand into place before they multiply. */
     int shifted = (outline->spec.a_align < 16 ? c->tile_m : 0) + (outline->spec.b_align < 16 ? c->tile_n : 0);
-    math += shifted * c->tile_k * element_bytes(problem) / costs.realign_rate;
+    if (shifted)
+        math += costs.realign_cycles + shifted * c->tile_k * element_bytes(problem) / costs.realign_rate;
 
     double read = instructions * (costs.wgmma_row_reads * INSTRUCTION_ROWS + cols) * INSTRUCTION_K_BYTES;
     double filled = costs.smem_fill_share * outline->footprint.stage_bytes;
@@ -146,15 +147,14 @@ static bool is_promising(const Goal *goal, const Config *c) {
     return !could_grow || draft_tiles(p, c) <= 3 * (int64_t)goal->gpu->sm_count;
 }
 
-/* Realigning saves a repack's launch and its trip through memory, but each tile that uses the operand pays.
- */
+/* Realigning saves a repack's launch and its trip through memory, but each tile that uses the operand pays,
+ * and it takes several blocks on an SM to hide the wait. */
 static void seed_realigned(const Goal *goal, Config c, Shortlist *list) {
     const Problem *p = goal->problem;
-    bool small = gpu_floor_us(goal->gpu, p) < 8;
-    if (stored_alignment(p, &p->a) < 16 && (small || p->n <= 2 * (int64_t)c.tile_n)) c.load_a = LOAD_REALIGN;
-    if (stored_alignment(p, &p->b) < 16 && (small || p->m <= 2 * (int64_t)c.tile_m)) c.load_b = LOAD_REALIGN;
+    if (stored_alignment(p, &p->a) < 16 && p->n <= 2 * (int64_t)c.tile_n) c.load_a = LOAD_REALIGN;
+    if (stored_alignment(p, &p->b) < 16 && p->m <= 2 * (int64_t)c.tile_m) c.load_b = LOAD_REALIGN;
     if (c.interleave || !config_realigns(&c)) return;
-    for (c.blocks_per_sm = 1; c.blocks_per_sm <= 2; c.blocks_per_sm++)
+    for (c.blocks_per_sm = 2; c.blocks_per_sm <= 3; c.blocks_per_sm++)
         shortlist_add_tile(list, goal, c, ALL_KNOBS & ~KNOB_BIT(blocks_per_sm));
 }
 
