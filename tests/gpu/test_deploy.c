@@ -68,7 +68,7 @@ static int set_up(void **state) {
     problem.out_dtype = DTYPE_FP32;
     Entry entry = invented_entry(problem, &gpu, "tile_k=64 split_k=4 reduction=last", 2);
     save_entries(&entry, 1, "tuned.json");
-    assert_contains(shell("mmtune bundle tuned.json -o bundle").output, "wrote 1 entries");
+    assert_contains(shell("mmtune bundle tuned.json -o bundle").output, "wrote 1 entry");
     assert_mmtune(mmtune_open("bundle", NULL, &library));
     mmtune_plan_destroy(planned(TUNED_M)); /* which gives this thread a context */
     a = upload(MAX_M, 0, PERIOD, false);

@@ -15,6 +15,10 @@
 
 static const PlanOptions unwatched = {.workspace_limit = DEFAULT_WORKSPACE_BYTES};
 
+/* memcheck counts a cp.async that reads a few bytes and fills the rest with zeros as reading them all, so A
+ * and B end on a whole copy. The CPU executor checks those reads to the byte. */
+enum { ASYNC_COPY_BYTES = 16 };
+
 typedef struct {
     Testbed *bed;
     CUdeviceptr allocations[PTR_COUNT];
@@ -34,7 +38,9 @@ static bool enqueue_apart(void *self, const Call *call, CUstream stream, Error *
     for (Pointer i = PTR_A; i < PTR_COUNT; i++) {
         size_t bytes = buffer_bytes(apart->bed, i), shift = call->pointers[i] % MAX_ALIGN;
         if (bytes == 0) continue;
-        if (!DRIVER_CALL(err, cuMemAlloc, &apart->allocations[i], shift + bytes)) return false;
+        size_t unit = i == PTR_A || i == PTR_B ? ASYNC_COPY_BYTES : 1;
+        if (!DRIVER_CALL(err, cuMemAlloc, &apart->allocations[i], CEIL_DIV(shift + bytes, unit) * unit))
+            return false;
         moved.pointers[i] = apart->allocations[i] + shift;
         if (!DRIVER_CALL(err, cuMemcpyDtoDAsync, moved.pointers[i], call->pointers[i], bytes, stream))
             return false;
