@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "deploy/bundle.h"
-#include "deploy/layer.h"
+#include "deploy/shrink.h"
 #include "engine/cuda/pool.h"
 #include "engine/model/pick.h"
 
@@ -152,6 +152,13 @@ static bool add_entry(Bundler *b, const Entry *entry, Error *err) {
     for (int i = 0; i < COUNT_OF(neighbours_m); i++)
         if (!add_every_alignment(b, goal, neighbours_m[i], config, true, err) && !passed_over(err))
             return false;
+    for (int step = 0; step < SHRUNK_STEPS; step++) {
+        Pick shrunk;
+        if (shrink_winner(&goal, &entry->problem, config, step, &shrunk) &&
+            !add_every_alignment(b, goal, shrunk_m(entry->problem.m, step), &shrunk.config, false, err) &&
+            !passed_over(err))
+            return false;
+    }
     /* The entry may have been tuned with a larger workspace. */
     goal.options.workspace_limit = INT64_MAX / 2;
     return add_plan(b, &goal, config, err) &&

@@ -3,6 +3,7 @@
 #include "deploy/choose.h"
 
 #include "base/numbers.h"
+#include "deploy/shrink.h"
 #include "engine/generate.h"
 
 #include <math.h>
@@ -14,8 +15,9 @@ enum { MAX_NEIGHBOURS = 8, MAX_PREDICTIONS = 8 };
 
 /* Distances are in doublings of size. */
 static const double OTHER_GPU_DISTANCE = 0.5;
-static const double NEAR_DISTANCE = 2;        /* beyond this, the model's own picks compete with neighbours */
-static const double DOUBT_PER_DOUBLING = 0.1; /* how much slower than predicted a neighbour's config may be */
+static const double NEAR_DISTANCE = 2; /* beyond this, all of a bundle's kernels compete with neighbours */
+/* How much slower than predicted a config may be: a neighbour's, and one that no measurement supports. */
+static const double DOUBT_PER_DOUBLING = 0.03, DOUBT_UNMEASURED = 0.06;
 
 typedef struct {
     const Entry *entry;
@@ -143,18 +145,37 @@ static void add_candidate(Chooser *c, Candidate origin, double doubt) {
             (Candidate){picks[i].config, picks[i].us * (1 + doubt), origin.match, origin.entry};
 }
 
+/* A tile that overhangs the matrix is slow, so a neighbour also competes with its tile fitted to M: exactly,
+ * or in the steps that a bundle holds. */
+static void add_resized(Chooser *c, Candidate origin, double doubt) {
+    const Goal *goal = &c->request->goal;
+    const Problem *own = &origin.entry->problem;
+    const Config winner = origin.config;
+    for (int step = 0; step < (c->bundle ? SHRUNK_STEPS : 1); step++) {
+        Pick pick;
+        Error ignored;
+        if (c->bundle ? !shrink_winner(goal, own, &winner, step, &pick)
+                      : !model_resize(goal, &winner, own->m, &pick, &ignored))
+            continue;
+        origin.config = pick.config;
+        add_candidate(c, origin, doubt);
+    }
+}
+
 static void add_neighbours(Chooser *c) {
     for (int i = 0; i < c->neighbour_count; i++) {
         const Entry *entry = c->neighbours[i].entry;
         Candidate origin = {.config = allowed_winner(entry, &c->request->goal)->config,
                             .match = entry->source == SOURCE_MEASURED ? MMTUNE_NEARBY : MMTUNE_PREDICTED,
                             .entry = entry};
-        add_candidate(c, origin, DOUBT_PER_DOUBLING * c->neighbours[i].distance);
+        double doubt = DOUBT_PER_DOUBLING * c->neighbours[i].distance;
+        add_candidate(c, origin, doubt);
+        add_resized(c, origin, doubt);
     }
 }
 
 static void add_predictions(Chooser *c) {
-    double doubt = DOUBT_PER_DOUBLING * NEAR_DISTANCE;
+    const double doubt = DOUBT_UNMEASURED;
     if (c->bundle) {
         for (int i = 0; i < c->bundle->count; i++)
             add_candidate(c, (Candidate){c->bundle->kernels[i].config, 0, MMTUNE_PREDICTED, NULL}, doubt);
@@ -187,7 +208,7 @@ static bool try_candidates(Chooser *c, Error *err) {
 static bool try_others(Chooser *c, Error *err) {
     if (c->neighbour_count == 0) find_neighbours(c);
     add_neighbours(c);
-    if (c->neighbour_count > 0 && c->neighbours[0].distance <= NEAR_DISTANCE) {
+    if (c->bundle && c->neighbour_count > 0 && c->neighbours[0].distance <= NEAR_DISTANCE) {
         if (try_candidates(c, err)) return true;
         if (err->kind != ERR_ILLEGAL) return false;
     }
@@ -205,7 +226,7 @@ bool choose_plan(const Request *request, PlanChoice *choice, Error *err) {
     if (!plan_supports(request->goal.problem, request->goal.gpu, err)) return false;
     note_unusable(request, choice);
     const Bundle *bundle = request->bundle && request->bundle->count ? request->bundle : NULL;
-    int capacity = 3 * (MAX_NEIGHBOURS + (bundle ? bundle->count : 0)) + MAX_PREDICTIONS;
+    int capacity = 3 * (MAX_NEIGHBOURS * (1 + SHRUNK_STEPS) + (bundle ? bundle->count : 0)) + MAX_PREDICTIONS;
     Chooser c = {.request = request, .choice = choice};
     c.candidates = malloc((size_t)capacity * sizeof *c.candidates);
     if (!c.candidates) return error_set(err, ERR_SYSTEM, "out of memory");

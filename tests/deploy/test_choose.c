@@ -86,6 +86,16 @@ static void untuned_sizes_are_nearby_or_predicted(void **state) {
     assert_int_equal(choose(entries, 1, linear(16), (Terms){0}).match, MMTUNE_PREDICTED);
 }
 
+static void a_neighbours_tile_is_fitted_to_the_rows(void **state) {
+    (void)state;
+    Gpu gpu = named_gpu("h100");
+    Entry entry = invented_entry(linear(128), &gpu, "tile_m=64 tile_n=64 split_k=1", 1.5);
+    for (int m = 66; m < 128; m += 10) {
+        int tile_m = choose(&entry, 1, linear(m), (Terms){0}).plan.config.tile_m;
+        assert_in_range(ROUND_UP(m, tile_m) - m, 0, 23);
+    }
+}
+
 static void another_gpus_entries_are_never_exact(void **state) {
     (void)state;
     Gpu h200 = named_gpu("h200");
@@ -208,6 +218,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_that_differ_in_a_detail_resolve_each_to_its_own),
         cmocka_unit_test(untuned_sizes_are_nearby_or_predicted),
+        cmocka_unit_test(a_neighbours_tile_is_fitted_to_the_rows),
         cmocka_unit_test(another_gpus_entries_are_never_exact),
         cmocka_unit_test(atomics_need_consent),
         cmocka_unit_test(an_entry_that_cannot_be_used_is_reported_and_replaced),
