@@ -29,6 +29,10 @@ void arena_destroy(Arena *arena) {
     if (arena) munmap(arena, arena->capacity);
 }
 
+void arena_use_huge_pages(Arena *arena) {
+    madvise(arena, arena->capacity, MADV_HUGEPAGE);
+}
+
 void *arena_alloc(Arena *arena, size_t bytes) {
     size_t start = ROUND_UP(arena->used, alignof(max_align_t));
     assert(start <= arena->capacity && bytes <= arena->capacity - start);

@@ -10,6 +10,8 @@ typedef struct Arena Arena;
 
 Arena *arena_create(size_t capacity_bytes, Error *err);
 void arena_destroy(Arena *arena);
+/* Asks for fewer page faults, for an arena that may fill many megabytes. The system may decline. */
+void arena_use_huge_pages(Arena *arena);
 
 /* Zeroed, aligned for any type. Outgrowing the capacity is a bug, and asserts. */
 void *arena_alloc(Arena *arena, size_t bytes) __attribute__((returns_nonnull));

@@ -15,7 +15,8 @@ typedef enum {
     JSON_OBJECT,  /* a struct, by `members` */
     JSON_PROBLEM,
     JSON_CONFIG,
-    JSON_CONFIG_LINE, /* a Config as config_format's text, which is shorter */
+    JSON_CONFIG_BRIEF, /* the same, without any knob that has its fallback */
+    JSON_CONFIG_LINE,  /* a Config as config_format's text, which is shorter */
 } JsonKind;
 
 /* A member is left out while it is zero or empty, unless one of its last three fields says otherwise. */

@@ -47,7 +47,8 @@ static const void *row_at(const Keys *keys, int place) {
 static int find_key(const Keys *keys, const char *key, int previous) {
     for (int tried = 0, place = previous + 1; tried < keys->count; tried++, place++) {
         if (place == keys->count) place = 0;
-        if (strcmp(*(const char *const *)row_at(keys, place), key) == 0) return place;
+        const char *name = *(const char *const *)row_at(keys, place);
+        if (name[0] == key[0] && strcmp(name, key) == 0) return place;
     }
     return -1;
 }
@@ -169,7 +170,8 @@ static bool decode_value(const Member *member, const cJSON *value, void *field, 
         return cJSON_IsBool(value) || expected(err, "true or false");
     case JSON_OBJECT: return json_decode(member->members, value, field, err);
     case JSON_PROBLEM: return decode_problem(value, field, err);
-    case JSON_CONFIG: return decode_config(value, field, err);
+    case JSON_CONFIG:
+    case JSON_CONFIG_BRIEF: return decode_config(value, field, err);
     default: return decode_string(member, cJSON_GetStringValue(value), field, err);
     }
 }

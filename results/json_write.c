@@ -16,14 +16,14 @@ static cJSON *with_member(cJSON *object, const char *key, cJSON *value) {
     return NULL;
 }
 
-/* The knobs that every kernel has are always written, so that a script need not know their fallbacks. */
-static cJSON *encode_config(const Config *config) {
+/* Unless brief, it has the knobs of every kernel, so that a script need not know their fallbacks. */
+static cJSON *encode_config(const Config *config, bool brief) {
     cJSON *object = cJSON_CreateObject();
     for (const Knob *knob = knobs; knob < knobs + KNOB_COUNT; knob++) {
         int value = knob_get(knob, config);
         bool common =
             knob->offset <= offsetof(Config, smem_reuse) && knob->offset != offsetof(Config, cluster_k);
-        if (!common && value == knob->fallback) continue;
+        if ((brief || !common) && value == knob->fallback) continue;
         object =
             with_member(object, knob->name,
                         knob->names ? cJSON_CreateString(knob->names[value]) : cJSON_CreateNumber(value));
@@ -84,7 +84,8 @@ static cJSON *encode_value(const Member *member, const void *field) {
     case JSON_WORD: return cJSON_CreateString(member->words[*(const int *)field]);
     case JSON_OBJECT: return encode_object(member->members, field);
     case JSON_PROBLEM: return encode_problem(field);
-    case JSON_CONFIG: return encode_config(field);
+    case JSON_CONFIG:
+    case JSON_CONFIG_BRIEF: return encode_config(field, member->kind == JSON_CONFIG_BRIEF);
     case JSON_CONFIG_LINE: return cJSON_CreateString(config_format(field).text);
     }
     return NULL;

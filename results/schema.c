@@ -87,7 +87,7 @@ static const Member median_members[] = {
     {0}};
 
 static const Member brief_atomic_members[] = {
-    {MEMBER("config", Winner, config, JSON_CONFIG)},
+    {MEMBER("config", Winner, config, JSON_CONFIG_BRIEF)},
     {MEMBER("time", Winner, timing, JSON_OBJECT), .members = median_members},
     {0}};
 
@@ -98,7 +98,7 @@ static const Member brief_baseline_members[] = {
 const Member brief_entry_members[] = {
     {MEMBER("problem", Entry, problem, JSON_PROBLEM)},
     {MEMBER("gpu", Entry, gpu, JSON_OBJECT), .members = gpu_identity_members},
-    {MEMBER("config", Entry, best.config, JSON_CONFIG), PRESENT_IF(Entry, best.present)},
+    {MEMBER("config", Entry, best.config, JSON_CONFIG_BRIEF), PRESENT_IF(Entry, best.present)},
     {MEMBER("source", Entry, source, JSON_WORD), .words = source_names},
     {MEMBER("time", Entry, best.timing, JSON_OBJECT), .members = median_members},
     {MEMBER("atomic", Entry, atomic, JSON_OBJECT), .members = brief_atomic_members, PRESENT_IF(Entry, atomic.present)},

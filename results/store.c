@@ -1,9 +1,11 @@
 /* The entries of a tuned file in memory: sorted, and one for each problem and GPU. */
 #include "results/store.h"
 
+#include "base/numbers.h"
 #include "results/schema.h"
 
 #include <math.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,17 +48,25 @@ static void *with_text(size_t offset, const char *text, size_t length) {
     return block;
 }
 
-static Record *record_create(const Entry *entry, const char *text, size_t length) {
+static bool insert_record(Tuned *tuned, int index, const Entry *entry, const char *text, size_t length,
+                          Error *err) {
     Record *record = with_text(offsetof(Record, text), text, length);
-    if (record) record->entry = *entry;
-    return record;
+    if (!list_insert(&tuned->records, index, record, err)) return false;
+    record->entry = ARENA_NEW(tuned->arena, Entry, 1);
+    *record->entry = *entry;
+    return true;
 }
 
 Tuned *tuned_create(Error *err) {
     Tuned *tuned = calloc(1, sizeof *tuned);
-    if (tuned && (tuned->other_members = cJSON_CreateObject())) return tuned;
-    free(tuned);
-    no_memory(err);
+    if (!tuned) return no_memory(err), NULL;
+    tuned->arena = arena_create((TUNED_MAX_ENTRIES + 1) * ROUND_UP(sizeof(Entry), alignof(max_align_t)), err);
+    tuned->other_members = cJSON_CreateObject();
+    if (tuned->arena && (tuned->other_members || no_memory(err))) {
+        arena_use_huge_pages(tuned->arena);
+        return tuned;
+    }
+    tuned_destroy(tuned);
     return NULL;
 }
 
@@ -65,6 +75,7 @@ void tuned_destroy(Tuned *tuned) {
     list_free(&tuned->records);
     list_free(&tuned->skipped);
     cJSON_Delete(tuned->other_members);
+    arena_destroy(tuned->arena);
     free(tuned);
 }
 
@@ -73,7 +84,7 @@ int tuned_count(const Tuned *tuned) {
 }
 
 const Entry *tuned_entry(const Tuned *tuned, int index) {
-    return &((const Record *)tuned->records.items[index])->entry;
+    return ((const Record *)tuned->records.items[index])->entry;
 }
 
 int tuned_skipped_count(const Tuned *tuned) {
@@ -119,10 +130,9 @@ static bool is_copy(const void *a, const void *b) {
 static bool store_entry(Tuned *tuned, const Entry *entry, const char *text, size_t length, double raced_us,
                         Error *err) {
     int index;
-    if (!locate(tuned, entry, &index))
-        return list_insert(&tuned->records, index, record_create(entry, text, length), err);
+    if (!locate(tuned, entry, &index)) return insert_record(tuned, index, entry, text, length, err);
 
-    const Entry *held = tuned_entry(tuned, index);
+    Entry *held = ((Record *)tuned->records.items[index])->entry;
     Entry kept = won_race(entry, raced_us, held) ? *entry : entry_settle(held, entry);
     if (is_copy(&kept, held)) return true;
     char *combined = NULL;
@@ -130,9 +140,11 @@ static bool store_entry(Tuned *tuned, const Entry *entry, const char *text, size
         if (!(text = combined = json_encode(entry_members, &kept, err))) return false;
         length = strlen(text);
     }
-    Record *record = record_create(&kept, text, length);
+    Record *record = with_text(offsetof(Record, text), text, length);
     free(combined);
     if (!record) return no_memory(err);
+    *held = kept;
+    record->entry = held;
     free(tuned->records.items[index]);
     tuned->records.items[index] = record;
     return true;
@@ -180,7 +192,7 @@ bool tuned_merge(Tuned *into, const Tuned *from, Error *err) {
     bool ok = true;
     for (int i = 0; ok && i < from->records.count; i++) {
         const Record *record = from->records.items[i];
-        ok = store_entry(into, &record->entry, record->text, strlen(record->text), 0, err);
+        ok = store_entry(into, record->entry, record->text, strlen(record->text), 0, err);
     }
     for (int i = 0; ok && i < from->skipped.count; i++) {
         const Skipped *skipped = from->skipped.items[i];

@@ -1,6 +1,7 @@
 /* A Tuned from the inside, for the files that fill it and write it out. */
 #pragma once
 
+#include "base/arena.h"
 #include "results/tuned.h"
 
 #include <cJSON.h>
@@ -8,7 +9,7 @@
 
 /* A rewrite prints the text, not the entry, so keys that this version does not know survive it. */
 typedef struct {
-    Entry entry;
+    Entry *entry; /* in the arena */
     char text[];
 } Record;
 
@@ -23,6 +24,7 @@ typedef struct {
 } List;
 
 struct Tuned {
+    Arena *arena; /* for the entries: mallocs of their size would slow the parser's many small ones */
     List records; /* in entry_compare's order */
     List skipped;
     cJSON *other_members; /* of the top-level object */
