@@ -69,6 +69,13 @@ static bool problem_is_unaligned(const Problem *p) {
     return MIN(stored_alignment(p, &p->a), stored_alignment(p, &p->b)) < 16;
 }
 
+static Family usual_family(const Goal *goal) {
+    const Problem *p = goal->problem;
+    if (p->kind == PROBLEM_REDUCTION || (p->dtype == DTYPE_FP32 && p->math == MATH_STRICT))
+        return FAMILY_SIMT;
+    return goal->gpu->arch == 90 ? FAMILY_WGMMA : FAMILY_MMA;
+}
+
 int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
     if (!plan_supports(goal->problem, goal->gpu, err)) return 0;
     Shortlist list;
@@ -83,8 +90,7 @@ int model_best(const Goal *goal, Pick *picks, int capacity, Error *err) {
     if (list.count == 0) seed_at_random(goal, &list);
     if (list.count == 0) {
         /* The plainest config's fault is the one that comes from the user's pins. */
-        Family family = goal->problem->kind == PROBLEM_REDUCTION ? FAMILY_SIMT : (Family)families.values[0];
-        if (draft_finish(goal, config_default(family), ALL_KNOBS, picks, &list.refusal)) return 1;
+        if (draft_finish(goal, config_default(usual_family(goal)), ALL_KNOBS, picks, &list.refusal)) return 1;
         error_format(err, ERR_ILLEGAL, "no config is legal: %s", list.refusal.text);
         return 0;
     }
