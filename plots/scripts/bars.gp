@@ -45,7 +45,7 @@ do for [format in 'png svg'] {
     plot data using (0):'row':(0):'loads':(low(0)):(high(0)) with boxxyerror fillcolor rgb sky title 'loads', \
          data using (0):'row':'loads':(total(0)):(low(0)):(high(0)) with boxxyerror fillcolor rgb orange title 'stores', \
          data using (predicted(0)):'row' with points pointtype 2 linewidth 1.5 linecolor rgb ink title 'predicted', \
-         data using (1.349 * reach):'row':(strcol('us') eq 'NaN' ? '' : strcol('loads') eq 'NaN' ? 'not counted' : sprintf('%.0f', total(0))) \
+         data using (1.349 * reach):'row':(strcol('us') eq 'NaN' ? '' : strcol('loads') eq 'NaN' ? 'not counted' : gprintf(total(0) < 1e6 ? '%.0f' : '%.2s%c', total(0))) \
              with labels right font ',11' textcolor rgb ink notitle
     unset multiplot
 }
