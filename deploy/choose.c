@@ -150,14 +150,16 @@ static void add_candidate(Chooser *c, Candidate origin, double doubt) {
 static void add_resized(Chooser *c, Candidate origin, double doubt) {
     const Goal *goal = &c->request->goal;
     const Problem *own = &origin.entry->problem;
-    const Config winner = origin.config;
-    for (int step = 0; step < (c->bundle ? SHRUNK_STEPS : 1); step++) {
-        Pick pick;
-        Error ignored;
-        if (c->bundle ? !shrink_winner(goal, own, &winner, step, &pick)
-                      : !model_resize(goal, &winner, own->m, &pick, &ignored))
-            continue;
-        origin.config = pick.config;
+    Pick fitted[SHRUNK_STEPS];
+    int count = 0;
+    if (c->bundle) {
+        for (int step = 0; step < SHRUNK_STEPS; step++)
+            count += shrink_winner(goal, own, &origin.config, step, &fitted[count]);
+    } else {
+        count = model_resize(goal, &origin.config, own->m, fitted);
+    }
+    for (int i = 0; i < count; i++) {
+        origin.config = fitted[i].config;
         add_candidate(c, origin, doubt);
     }
 }

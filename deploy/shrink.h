@@ -17,6 +17,5 @@ static inline bool shrink_winner(const Goal *goal, const Problem *tuned, const C
     if (tuned->m < MIN_SHRUNK_M) return false;
     Problem shrunk = layer_at(tuned, shrunk_m(tuned->m, step));
     Goal own = {.problem = &shrunk, .gpu = goal->gpu, .options.workspace_limit = DEFAULT_WORKSPACE_BYTES};
-    Error ignored;
-    return model_resize(&own, winner, tuned->m, pick, &ignored);
+    return model_resize(&own, winner, tuned->m, pick);
 }

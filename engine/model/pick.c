@@ -126,23 +126,22 @@ bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *e
            error_set(err, ERR_ILLEGAL, "%s", list.refusal.text);
 }
 
-bool model_resize(const Goal *goal, const Config *neighbour, int64_t from_m, Pick *pick, Error *err) {
+bool model_resize(const Goal *goal, const Config *neighbour, int64_t from_m, Pick *pick) {
     Config config = *neighbour;
     int64_t tiles = CEIL_DIV(MAX(from_m, 1), config.tile_m);
     int64_t height = ROUND_UP(CEIL_DIV(MAX(goal->problem->m, 1), tiles), 8);
-    if (config.family != FAMILY_WGMMA || height > 2 * config.tile_m)
-        return error_set(err, ERR_ILLEGAL, "its tile cannot be fitted to these rows");
+    if (config.family != FAMILY_WGMMA || height > 2 * config.tile_m) return false;
     config.tile_m = (int)height;
 
     Shortlist list;
     list.count = 0;
     list.refusal = (Error){ERR_NONE, ""};
+    Error ignored;
     const KnobSet opened[] = {KNOB_BIT(stages), KNOB_BIT(stages) | KNOB_BIT(mma_lag) | TEAM_KNOBS};
     for (int flip = 0; flip <= 1; flip++, config.swap = !config.swap)
         for (int i = 0; i < COUNT_OF(opened); i++)
-            if (draft_finish(goal, config, opened[i], pick, err)) shortlist_add(&list, pick);
-    return shortlist_take_diverse(&list, pick, 1) == 1 ||
-           error_set(err, ERR_ILLEGAL, "no fitted tile is legal");
+            if (draft_finish(goal, config, opened[i], pick, &ignored)) shortlist_add(&list, pick);
+    return shortlist_take_diverse(&list, pick, 1) == 1;
 }
 
 static double doublings_apart(int64_t a, int64_t b) {

@@ -30,7 +30,7 @@ int model_best(const Goal *goal, Pick *picks, int capacity, Error *err);
 bool model_adapt(const Goal *goal, const Config *neighbour, Pick *pick, Error *err);
 
 /* Fits the winner at `from_m` rows to this problem by changing the tiles' height and keeping their number. */
-bool model_resize(const Goal *goal, const Config *neighbour, int64_t from_m, Pick *pick, Error *err);
+bool model_resize(const Goal *goal, const Config *neighbour, int64_t from_m, Pick *pick);
 
 /* How unlike two problems are, in doublings of size. INFINITY where one's winner says nothing about the
  * other's: a different kind, layout, element size or arithmetic. */

@@ -39,7 +39,7 @@ static bool enqueue_apart(void *self, const Call *call, CUstream stream, Error *
         size_t bytes = buffer_bytes(apart->bed, i), shift = call->pointers[i] % MAX_ALIGN;
         if (bytes == 0) continue;
         size_t unit = i == PTR_A || i == PTR_B ? ASYNC_COPY_BYTES : 1;
-        if (!DRIVER_CALL(err, cuMemAlloc, &apart->allocations[i], CEIL_DIV(shift + bytes, unit) * unit))
+        if (!DRIVER_CALL(err, cuMemAlloc, &apart->allocations[i], ROUND_UP(shift + bytes, unit)))
             return false;
         moved.pointers[i] = apart->allocations[i] + shift;
         if (!DRIVER_CALL(err, cuMemcpyDtoDAsync, moved.pointers[i], call->pointers[i], bytes, stream))
