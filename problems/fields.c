@@ -45,13 +45,6 @@ const FieldInfo field_table[FIELD_COUNT] = {
     [FIELD_INITIAL] = {"initial", FIELD_IS_REAL, "a value folded into each result of a reduction"},
 };
 
-Field field_named(const char *name) {
-    Field field = 0;
-    while (field < FIELD_COUNT && strcmp(field_table[field].name, name) != 0)
-        field++;
-    return field;
-}
-
 bool field_applies(const Problem *p, Field field) {
     bool matmul = p->kind == PROBLEM_MATMUL;
     switch (field) {

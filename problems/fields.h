@@ -29,9 +29,6 @@ typedef struct {
 
 extern const FieldInfo field_table[FIELD_COUNT];
 
-/* FIELD_COUNT where there is no such field. */
-Field field_named(const char *name);
-
 typedef struct {
     const char *text[FIELD_COUNT]; /* NULL or "" leaves a field open */
 } FieldValues;
